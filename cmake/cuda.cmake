@@ -1,0 +1,27 @@
+# Sets BACKCHECK_HAS_CUDA, and turns the language on if it is.
+set(BACKCHECK_HAS_CUDA OFF)
+if(BACKCHECK_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(BACKCHECK_HAS_CUDA ON)
+  endif()
+elseif(BACKCHECK_CUDA)
+  set(BACKCHECK_HAS_CUDA ON)
+endif()
+
+if(BACKCHECK_HAS_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Machine code for Ampere, Ada and Hopper, and PTX for what comes later.
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    # These versions, Debian 12's among them, do not know that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  find_package(CUDAToolkit 12.0 REQUIRED)
+else()
+  message(STATUS "backcheck: building without CUDA")
+endif()
