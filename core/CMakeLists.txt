@@ -1,0 +1,24 @@
+backcheck_library(core
+  src/addmm.cpp
+  src/batched_csr.cpp
+  src/checks.cpp
+  src/cvm.cpp
+  src/dtype.cpp
+  src/message_passing.cpp
+  src/shape.cpp
+  src/sparse_checks.cpp
+  src/sparse_matmul.cpp
+  src/thor.cpp)
+target_link_libraries(backcheck_core PRIVATE $<BUILD_INTERFACE:backcheck_core_detail>)
+
+# Helpers that our own targets share and that users of the kernels do not see.
+add_library(backcheck_core_detail INTERFACE)
+target_include_directories(backcheck_core_detail INTERFACE detail)
+
+backcheck_tests(core
+  SOURCES
+    tests/batched_csr_test.cpp
+    tests/message_passing_test.cpp
+    tests/shape_test.cpp
+    tests/sparse_matmul_test.cpp
+  LIBRARIES backcheck::core)
