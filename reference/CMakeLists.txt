@@ -1,0 +1,8 @@
+backcheck_library(reference src/matrices.cpp src/sparse_matmul.cpp src/views.cpp)
+target_link_libraries(backcheck_reference PUBLIC backcheck::core Eigen3::Eigen)
+# The reference rounds where its source says so, on every processor.
+target_compile_options(backcheck_reference PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+
+backcheck_tests(reference
+  SOURCES tests/message_passing_test.cpp tests/products_test.cpp
+  LIBRARIES backcheck::reference)
