@@ -1,0 +1,109 @@
+#include "addmm/lt_problem.hpp"
+
+#include <array>
+
+#include "addmm/broadcast.hpp"
+
+namespace backcheck::gpu::affine {
+namespace {
+
+constexpr const char* kDescribing = "describing a product to cuBLASLt";
+
+/// A batch of matrices that the product sees as [rows, columns].
+template <class Void>
+LtOperand describe(const BasicMatrices<Void>& matrices, DType dtype, std::int64_t rows,
+                   std::int64_t columns, std::int64_t batch) {
+  if (matrices.is_transposed) std::swap(rows, columns);
+  LtOperand operand{};
+  check_status(cublasLtMatrixLayoutInit(&operand.layout, library_type(dtype), columns, rows,
+                                        matrices.row_stride),
+               kDescribing);
+  const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
+    check_status(
+        cublasLtMatrixLayoutSetAttribute(&operand.layout, attribute, &value, sizeof(value)),
+        kDescribing);
+  };
+  std::int64_t strides = matrices.row_stride;
+  if (batch > 1) {
+    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(batch));
+    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrices.batch_stride);
+    strides |= matrices.batch_stride;
+  }
+  const std::uintptr_t bits =
+      reinterpret_cast<std::uintptr_t>(matrices.data) | (strides * size_of(dtype)) | 256;
+  operand.alignment = static_cast<std::uint32_t>(bits & -bits);
+  return operand;
+}
+
+cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion) {
+  cublasLtMatmulDescOpaque_t operation{};
+  check_status(
+      cublasLtMatmulDescInit(&operation,
+                             gemm.dtype == DType::float64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                             library_type(accumulator_type(gemm.dtype))),
+      kDescribing);
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
+    check_status(cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof(value)),
+                 kDescribing);
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, gemm.b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, gemm.a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+
+  if (fusion.bias != nullptr) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, fusion.bias);
+  } else if (fusion.column_sums != nullptr) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BGRADA);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, fusion.column_sums);
+  }
+  return operation;
+}
+
+}  // namespace
+
+LtProblem::LtProblem(const Gemm& g, const Fusion& fusion)
+    : operation(describe(g, fusion)),
+      a(describe(g.b, g.dtype, g.k, g.n, g.batch)),
+      b(describe(g.a, g.dtype, g.m, g.k, g.batch)),
+      d(describe(g.c, g.c_is_accumulator ? accumulator_type(g.dtype) : g.dtype, g.m, g.n, g.batch)),
+      c(fusion.addend ? describe(*fusion.addend, g.dtype, g.m, g.n, g.batch) : d) {}
+
+std::vector<cublasLtMatmulAlgo_t> LtProblem::candidates(cublasLtHandle_t handle,
+                                                        std::uint64_t workspace_bytes,
+                                                        std::uint32_t schemes) {
+  cublasLtMatmulPreferenceOpaque_t preference{};
+  check_status(cublasLtMatmulPreferenceInit(&preference), kDescribing);
+  const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    check_status(
+        cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof(value)),
+        kDescribing);
+  };
+  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
+  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes);
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, a.alignment);
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, b.alignment);
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, c.alignment);
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, d.alignment);
+
+  std::array<cublasLtMatmulHeuristicResult_t, 8> results{};
+  int count = 0;
+  if (cublasLtMatmulAlgoGetHeuristic(handle, &operation, &a.layout, &b.layout, &c.layout, &d.layout,
+                                     &preference, results.size(), results.data(),
+                                     &count) != CUBLAS_STATUS_SUCCESS) {
+    return {};
+  }
+  std::vector<cublasLtMatmulAlgo_t> algorithms(count);
+  for (int i = 0; i < count; ++i) algorithms[i] = results[i].algo;
+  return algorithms;
+}
+
+int setting(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute) {
+  std::int32_t value = 0;
+  check_status(
+      cublasLtMatmulAlgoConfigGetAttribute(&algorithm, attribute, &value, sizeof(value), nullptr),
+      "inspecting a cuBLASLt algorithm");
+  return value;
+}
+
+}  // namespace backcheck::gpu::affine

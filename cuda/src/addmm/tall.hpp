@@ -1,0 +1,57 @@
+// One pass over out_grad that gives all three gradients, where K and N are small.
+#pragma once
+
+#include <optional>
+
+#include <cuda_runtime_api.h>
+
+#include <backcheck/core/addmm.hpp>
+
+#include "common/carver.hpp"
+
+namespace backcheck::gpu::affine {
+
+/// Whether `input` is one row of `out`, shared by all rows.
+bool is_bias(const AffineProduct& product);
+
+/// A row-major matrix whose rows can be moved `unit` bytes at a time.
+template <class Void>
+struct TallMatrix {
+  Void* data;
+  int width;
+  int unit;
+};
+
+/// A null pointer stands for a gradient that the pass leaves out, and for the operand that only it
+/// needs.
+struct TallPass {
+  DType dtype;
+  std::int64_t rows;
+  TallMatrix<const void> x, y, out_grad;
+  TallMatrix<void> x_grad;
+  void* y_grad;
+  void* bias_grad;
+  float alpha;
+  float beta;
+  int padded_k;
+  int padded_n;
+  /// For each block, padded_k rows of y_grad and one of bias_grad, each padded_n wide.
+  float* partials;
+  int max_blocks;
+};
+
+/// Nothing if the pass does not suit these shapes, types and gradients.
+std::optional<TallPass> plan_tall_pass(const AddmmGradArgs& args, Carver& memory);
+
+/// False, with nothing written, if the device has too little shared memory.
+bool try_tall_pass(const TallPass& pass, cudaStream_t stream);
+
+/// The first stage. Each returns how many blocks it launched, or 0 as `try_tall_pass` fails.
+int launch_float16_pass(const TallPass& pass, cudaStream_t stream);
+int launch_bfloat16_pass(const TallPass& pass, cudaStream_t stream);
+int launch_float32_pass(const TallPass& pass, cudaStream_t stream);
+
+/// The second stage: adds up the blocks' partial sums.
+void launch_tall_join(const TallPass& pass, int blocks, cudaStream_t stream);
+
+}  // namespace backcheck::gpu::affine

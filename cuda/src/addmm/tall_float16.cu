@@ -1,0 +1,9 @@
+#include "addmm/tall_tensor_cores.cuh"
+
+namespace backcheck::gpu::affine {
+
+int launch_float16_pass(const TallPass& pass, cudaStream_t stream) {
+  return launch_tensor_core_pass<__half>(pass, stream);
+}
+
+}  // namespace backcheck::gpu::affine

@@ -1,0 +1,207 @@
+// The tall pass for the 16-bit types. With G a tile of out_grad and X the same rows of x:
+//   x_grad's rows = alpha * G yT      a warp takes 32 columns, and keeps that part of y in
+//   registers y_grad       += XT G              the warps share the [K, N] sums, and keep them in
+//   registers bias_grad    += (row of ones) G   one more product on the fragments of G already
+//   loaded
+// Each byte of out_grad, x and x_grad moves once, and the pass runs against memory bandwidth.
+#pragma once
+
+#include "addmm/tall_tiles.cuh"
+#include "common/tensor_core.cuh"
+
+namespace backcheck::gpu::affine {
+
+/// Elements of shared memory: the stages, where y lies at first, and then some for each warp.
+template <class Tile>
+inline constexpr int kStagedSize =
+    Tile::kStageSize + std::max((Tile::kStages - 1) * Tile::kStageSize, Tile::kK* Tile::kGStride);
+inline constexpr int kWarpScratchSize = 16 * 32;
+
+template <class Tile>
+class XGradFragments {
+ public:
+  using T = typename Tile::T;
+
+  /// Takes y's rows in such an order that a lane's results are 8 neighbours, for one wide store.
+  __device__ void load(const T* y) {
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      const int row = first_column_ + lane_ % 8 / 2 * 8 + 2 * j + lane_ % 2;
+#pragma unroll
+      for (int n = 0; n < Tile::kN; n += 32) {
+        load_matrices<false>(y_[j][n / 32], y + row * Tile::kGStride + n + lane_ / 8 * 8);
+      }
+    }
+  }
+
+  __device__ void write(const TallPass& pass, const T* g, std::int64_t first_row,
+                        T* scratch) const {
+    if (first_column_ >= pass.x_grad.width) return;
+#pragma unroll 1
+    for (int row = warp_ / kWarpsAcross * 16; row < Tile::kRows; row += kWarpsDown * 16) {
+      float sums[4][4] = {};
+#pragma unroll
+      for (int step = 0; step < Tile::kN / 16; ++step) {
+        unsigned a[4];
+        load_matrices<false>(a,
+                             g + (row + lane_ % 16) * Tile::kGStride + step * 16 + lane_ / 16 * 8);
+#pragma unroll
+        for (int j = 0; j < 4; ++j) {
+          const unsigned(&b)[4] = y_[j][step / 2];
+          multiply_add<T>(sums[j], a, b[step % 2 * 2], b[step % 2 * 2 + 1]);
+        }
+      }
+      const auto rounded = [&](int half) {
+        const auto pair = [&](int j) {
+          return round_pair<T>(pass.alpha * sums[j][2 * half], pass.alpha * sums[j][2 * half + 1]);
+        };
+        return uint4{pair(0), pair(1), pair(2), pair(3)};
+      };
+      const uint4 upper = rounded(0);
+      const uint4 lower = rounded(1);
+      if (pass.x_grad.unit <= 4) {
+        store_by_rows(pass, first_row + row, upper, lower, scratch);
+        continue;
+      }
+      with_x_grad_store<T, 8>(pass, first_row + row + lane_ / 4, first_column_ + lane_ % 4 * 8,
+                              [&](auto store) {
+                                store(0, 0, upper);
+                                store(8, 0, lower);
+                              });
+    }
+  }
+
+ private:
+  /// Narrow stores of a lane's own results would each touch every sector of 8 rows, so the warp
+  /// first trades them through shared memory.
+  __device__ void store_by_rows(const TallPass& pass, std::int64_t first_row, uint4 upper,
+                                uint4 lower, T* scratch) const {
+    scratch += warp_ * kWarpScratchSize;
+    __syncwarp();
+    reinterpret_cast<uint4*>(scratch)[lane_] = upper;
+    reinterpret_cast<uint4*>(scratch)[lane_ + kWarpSize] = lower;
+    __syncwarp();
+    const int width = pass.x_grad.width;
+    if (first_column_ + lane_ >= width) return;
+    T* const to = static_cast<T*>(pass.x_grad.data) + first_row * width + first_column_ + lane_;
+    const int rows = pass.rows - first_row < 16 ? static_cast<int>(pass.rows - first_row) : 16;
+#pragma unroll 8
+    for (int row = 0; row < 16; ++row) {
+      const T value = scratch[row * 32 + lane_];
+      if (row < rows) to[row * width] = value;
+    }
+  }
+
+  static constexpr int kWarpsAcross = Tile::kK / 32;
+  static constexpr int kWarpsDown = Tile::kThreads / kWarpSize / kWarpsAcross;
+
+  const int lane_ = threadIdx.x % kWarpSize;
+  const int warp_ = threadIdx.x / kWarpSize;
+  const int first_column_ = warp_ % kWarpsAcross * 32;
+  unsigned y_[4][Tile::kN / 32][4];
+};
+
+template <class Tile>
+class YGradFragments {
+ public:
+  using T = typename Tile::T;
+
+  __device__ void add(const TallPass& pass, const T* g, const T* x) {
+    constexpr unsigned kOnes = std::is_same_v<T, __half> ? 0x3c003c00 : 0x3f803f80;
+    const unsigned ones[4] = {kOnes, kOnes, kOnes, kOnes};
+    g += lane_ % 16 * Tile::kGStride + first_n_ + lane_ / 16 * 8;
+    x += (lane_ % 8 + lane_ / 16 * 8) * Tile::kXStride + first_k_ + lane_ / 8 % 2 * 8;
+#pragma unroll 2
+    for (int row = 0; row < Tile::kRows; row += 16) {
+      unsigned b[kN / 16][4];
+#pragma unroll
+      for (int j = 0; j < kN / 16; ++j)
+        load_matrices<true>(b[j], g + row * Tile::kGStride + j * 16);
+      const auto add_product = [&](float(&sums)[kN / 8][4], const unsigned(&a)[4]) {
+#pragma unroll
+        for (int j = 0; j < kN / 8; ++j) {
+          multiply_add<T>(sums[j], a, b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+        }
+      };
+      if (first_k_ == 0) add_product(bias_, ones);
+      if (pass.y_grad == nullptr) continue;
+      unsigned a[kK / 16][4];
+#pragma unroll
+      for (int i = 0; i < kK / 16; ++i)
+        load_matrices<true>(a[i], x + row * Tile::kXStride + i * 16);
+#pragma unroll
+      for (int i = 0; i < kK / 16; ++i) add_product(sums_[i], a[i]);
+    }
+  }
+
+  __device__ void write(float* partials) const {
+    const auto store = [&](int row, int j, float low, float high) {
+      *reinterpret_cast<float2*>(partials + row * Tile::kN + first_n_ + j * 8 + lane_ % 4 * 2) = {
+          low, high};
+    };
+#pragma unroll
+    for (int j = 0; j < kN / 8; ++j) {
+#pragma unroll
+      for (int i = 0; i < kK / 16; ++i) {
+        store(first_k_ + i * 16 + lane_ / 4, j, sums_[i][j][0], sums_[i][j][1]);
+        store(first_k_ + i * 16 + lane_ / 4 + 8, j, sums_[i][j][2], sums_[i][j][3]);
+      }
+      if (first_k_ == 0 && lane_ < 4) store(Tile::kK, j, bias_[j][0], bias_[j][1]);
+    }
+  }
+
+ private:
+  static constexpr int kWarpsAcross = Tile::kN == 32 ? 2 : 4;
+  /// A warp's share of the sums.
+  static constexpr int kN = Tile::kN / kWarpsAcross;
+  static constexpr int kK = Tile::kK / (Tile::kThreads / kWarpSize / kWarpsAcross);
+  static_assert(kK % 16 == 0 && kN % 16 == 0);
+
+  const int lane_ = threadIdx.x % kWarpSize;
+  const int first_k_ = threadIdx.x / kWarpSize / kWarpsAcross * kK;
+  const int first_n_ = threadIdx.x / kWarpSize % kWarpsAcross * kN;
+  float sums_[kK / 16][kN / 8][4] = {};
+  float bias_[kN / 8][4] = {};
+};
+
+template <class Tile>
+__global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
+    tensor_core_pass(const __grid_constant__ TallPass pass) {
+  using T = typename Tile::T;
+  extern __shared__ uint4 shared_memory[];
+  T* const stages = reinterpret_cast<T*>(shared_memory);
+  T* const y = stages + Tile::kStageSize;
+  const bool has_x_grad = pass.x_grad.data != nullptr;
+  if (has_x_grad) stage_rows<Tile, Tile::kK, Tile::kN>(y, pass.y, 0, pass.x_grad.width);
+
+  XGradFragments<Tile> x_grad;
+  YGradFragments<Tile> y_grad;
+  TileRing<Tile>(pass, stages)
+      .run(
+          [&] {
+            if (has_x_grad) x_grad.load(y);
+          },
+          [&](const T* tile, std::int64_t first_row) {
+            if (has_x_grad) x_grad.write(pass, tile, first_row, stages + kStagedSize<Tile>);
+            y_grad.add(pass, tile, tile + Tile::kXOffset);
+          });
+  y_grad.write(partials_of_block<Tile>(pass));
+}
+
+template <class Tile>
+int launch_tensor_core_tile(const TallPass& pass, cudaStream_t stream) {
+  constexpr int kSize = kStagedSize<Tile> + Tile::kThreads / kWarpSize * kWarpScratchSize;
+  return launch_resident<Tile>(tensor_core_pass<Tile>, pass, kSize * 2, stream);
+}
+
+template <class T>
+int launch_tensor_core_pass(const TallPass& pass, cudaStream_t stream) {
+  return with_padded_widths(pass, [&]<class K, class N>(K, N) {
+    constexpr tuning::TallTile kTile = tuning::tensor_core_tile(K::value, N::value);
+    return launch_tensor_core_tile<Tiling<T, K::value, N::value, kTile.rows, kTile.stages,
+                                          kTile.threads, kTile.blocks_per_multiprocessor>>(pass,
+                                                                                           stream);
+  });
+}
+
+}  // namespace backcheck::gpu::affine

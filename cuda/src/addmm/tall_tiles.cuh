@@ -1,0 +1,184 @@
+// What the tall kernels share: tiles of rows that stream through shared memory, and the launch.
+#pragma once
+
+#include "addmm/tall.hpp"
+#include "addmm/tuning.hpp"
+#include "common/async_copy.cuh"
+#include "common/device_limits.hpp"
+#include "common/launch_chain.cuh"
+#include "common/packet.cuh"
+#include "common/sizes.hpp"
+#include "common/status.hpp"
+
+namespace backcheck::gpu::affine {
+
+template <class Element, int K, int N, int Rows, int Stages, int Threads, int Blocks>
+struct Tiling {
+  using T = Element;
+  static constexpr int kK = K;
+  static constexpr int kN = N;
+  static constexpr int kRows = Rows;
+  static constexpr int kStages = Stages;
+  static constexpr int kThreads = Threads;
+  static constexpr int kBlocks = Blocks;
+
+  /// Rows in shared memory are 16 bytes longer than their data, which spreads them over the banks.
+  static constexpr int kPad = kWideBytes / sizeof(T);
+  static constexpr int kXStride = K + kPad;
+  static constexpr int kGStride = N + kPad;
+  /// A stage holds a tile of out_grad and then one of x.
+  static constexpr int kXOffset = Rows * kGStride;
+  static constexpr int kStageSize = kXOffset + Rows * kXStride;
+};
+
+/// Starts to copy kRows rows into shared memory. What lies past `rows` or the width becomes 0.
+template <class Tile, int kRows, int kColumns>
+__device__ void stage_rows(typename Tile::T* to, const TallMatrix<const void>& from,
+                           std::int64_t first_row, int rows) {
+  using T = typename Tile::T;
+  with_unit(from.unit, [&]<class Unit>(Unit) {
+    if constexpr (sizeof(Unit) >= sizeof(T)) {
+      constexpr int kPerUnit = sizeof(Unit) / sizeof(T);
+      constexpr int kAcross = kColumns / kPerUnit;
+      constexpr int kDown = Tile::kThreads / kAcross;
+      constexpr int kSteps = (kRows + kDown - 1) / kDown;
+      // Loads through registers need many in flight; copies only need short code.
+      constexpr int kUnrolled = sizeof(Unit) == 16 ? kSteps : sizeof(Unit) == 2 ? 16 : 4;
+      const int row = threadIdx.x / kAcross;
+      const int column = threadIdx.x % kAcross * kPerUnit;
+      if (kDown > kRows && row >= kRows) return;
+      const T* source = static_cast<const T*>(from.data) + (first_row + row) * from.width + column;
+      T* target = to + row * (kColumns + Tile::kPad) + column;
+      const int rows_left = column < from.width ? rows - row : 0;
+#pragma unroll kUnrolled
+      for (int step = 0; step < kSteps; ++step) {
+        const bool reads = step * kDown < rows_left;
+        const T* unit = source + step * kDown * from.width;
+        T* place = target + step * kDown * (kColumns + Tile::kPad);
+        if constexpr (sizeof(Unit) == 16) {
+          copy_async(place, unit, reads);
+        } else if constexpr (sizeof(Unit) > 2) {
+          copy_narrow_async<sizeof(Unit)>(place, unit, reads);
+        } else {
+          *reinterpret_cast<Unit*>(place) = reads ? __ldg(reinterpret_cast<const Unit*>(unit)) : 0;
+        }
+      }
+    }
+  });
+}
+
+/// A block's tiles: its own number, then every gridDim.x-th. They pass through a ring of stages.
+template <class Tile>
+class TileRing {
+ public:
+  using T = typename Tile::T;
+
+  __device__ TileRing(const TallPass& pass, T* stages) : pass_(pass), stages_(stages) {}
+
+  /// Calls `body(tile in shared memory, its first row)` for each tile. `start()` runs once, when
+  /// the copies that the caller began have arrived, and may use every stage but the first.
+  template <class Start, class Body>
+  __device__ void run(Start&& start, Body&& body) {
+    const std::int64_t step = std::int64_t{gridDim.x} * Tile::kRows;
+    const std::int64_t first = std::int64_t{blockIdx.x} * Tile::kRows;
+    release_next_kernel();
+#pragma unroll 1
+    for (int stage = 0; stage < Tile::kStages - 1; ++stage) {
+      fetch(stage, first + stage * step);
+      if (stage > 0) continue;
+      wait_for_copies<0>();
+      __syncthreads();
+      start();
+      __syncthreads();
+    }
+
+    int stage = 0;
+    for (std::int64_t row = first; row < pass_.rows; row += step) {
+      // This tile has arrived, and every warp is done with the last one, whose stage is reused.
+      wait_for_copies<Tile::kStages - 2>();
+      __syncthreads();
+      fetch(stage == 0 ? Tile::kStages - 1 : stage - 1, row + (Tile::kStages - 1) * step);
+      body(stages_ + stage * Tile::kStageSize, row);
+      stage = stage + 1 == Tile::kStages ? 0 : stage + 1;
+    }
+  }
+
+ private:
+  __device__ void fetch(int stage, std::int64_t first_row) {
+    const std::int64_t left = pass_.rows - first_row;
+    if (left > 0) {
+      const int rows = left < Tile::kRows ? static_cast<int>(left) : Tile::kRows;
+      T* const to = stages_ + stage * Tile::kStageSize;
+      stage_rows<Tile, Tile::kRows, Tile::kN>(to, pass_.out_grad, first_row, rows);
+      if (pass_.x.data != nullptr) {
+        stage_rows<Tile, Tile::kRows, Tile::kK>(to + Tile::kXOffset, pass_.x, first_row, rows);
+      }
+    }
+    commit_copies();
+  }
+
+  const TallPass& pass_;
+  T* stages_;
+};
+
+/// Calls `body(store)`. `store(down, across, bits)` writes 16 bytes of x_grad that far from
+/// (row, column), or as many of them as lie inside it.
+template <class T, int kMinUnit, class Body>
+__device__ void with_x_grad_store(const TallPass& pass, std::int64_t row, int column, Body&& body) {
+  const TallMatrix<void>& to = pass.x_grad;
+  T* const first = static_cast<T*>(to.data) + row * to.width + column;
+  const std::int64_t rows_left = pass.rows - row;
+  with_unit(to.unit, [&]<class Unit>(Unit) {
+    if constexpr (sizeof(Unit) >= kMinUnit) {
+      body([&](int down, int across, uint4 bits) {
+        constexpr int kUnits = sizeof(bits) / sizeof(Unit);
+        constexpr int kPerUnit = sizeof(Unit) / sizeof(T);
+        Unit units[kUnits];
+        memcpy(units, &bits, sizeof(bits));
+        auto* target = reinterpret_cast<Unit*>(first + (down * to.width + across));
+#pragma unroll
+        for (int i = 0; i < kUnits; ++i) {
+          if (down < rows_left && column + across + i * kPerUnit < to.width) target[i] = units[i];
+        }
+      });
+    }
+  });
+}
+
+template <class Tile>
+__device__ float* partials_of_block(const TallPass& pass) {
+  return pass.partials + blockIdx.x * ((Tile::kK + 1) * Tile::kN);
+}
+
+/// Calls `body(K, N)` with the pass's padded widths, as types.
+template <class Body>
+int with_padded_widths(const TallPass& pass, Body&& body) {
+  const auto with_width = [](int width, auto&& next) {
+    if (width == 32) return next(std::integral_constant<int, 32>{});
+    if (width == 64) return next(std::integral_constant<int, 64>{});
+    return next(std::integral_constant<int, tuning::kMaxTallWidth>{});
+  };
+  return with_width(pass.padded_k, [&](auto k) {
+    return with_width(pass.padded_n, [&](auto n) { return body(k, n); });
+  });
+}
+
+/// Launches as many blocks as the device holds at once, and returns their number; 0 if none fits.
+template <class Tile>
+int launch_resident(void (*kernel)(TallPass), const TallPass& pass, int shared_bytes,
+                    cudaStream_t stream) {
+  const int fit = current_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / shared_bytes;
+  if (fit == 0) return 0;
+  check_status(
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+      "asking for shared memory");
+  const int resident =
+      current_device_attribute(cudaDevAttrMultiProcessorCount) * std::min(fit, Tile::kBlocks);
+  const auto blocks = static_cast<int>(
+      std::min<std::int64_t>({resident, pass.max_blocks, ceil_div(pass.rows, Tile::kRows)}));
+  kernel<<<blocks, Tile::kThreads, shared_bytes, stream>>>(pass);
+  check_launch("addmm's tall pass");
+  return blocks;
+}
+
+}  // namespace backcheck::gpu::affine

@@ -1,0 +1,97 @@
+// Tuning of addmm, as plain data.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+namespace backcheck::gpu::affine::tuning {
+
+/// NVIDIA's advice for Hopper. Small products get less, since they cannot use it.
+inline constexpr std::int64_t kMaxBlasBytes = 32 << 20;
+inline constexpr std::int64_t kMinBlasBytes = 256 << 10;
+
+/// A context forgets cuBLASLt's choices when it holds this many.
+inline constexpr std::size_t kRememberedChoices = 1024;
+
+/// A matrix times a vector with this many rows fills the device without a split of its sum.
+inline constexpr std::int64_t kUnsplitRows = 1 << 16;
+
+/// From this much of out_grad on, its column sums run beside the products.
+inline constexpr std::int64_t kMinHiddenElements = 1 << 18;
+inline constexpr std::int64_t kMinHiddenRows = 512;
+/// The rows that a block of those sums takes, unless that would give more than so many chunks.
+inline constexpr std::int64_t kChunkRows = 128;
+inline constexpr std::int64_t kMaxChunks = 512;
+
+/// A sum over a batch is kept in as many copies as fit here, so that one launch takes many members.
+inline constexpr std::int64_t kBatchSumBytes = 16 << 20;
+
+/// In the time of one launch of a small GEMM, the kernel for small members adds this many terms in
+/// all, and this many in one thread.
+inline constexpr double kTermsPerLaunch = 2 << 20;
+inline constexpr double kChainPerLaunch = 48;
+
+inline constexpr int kSumThreads = 512;
+/// Loads that a thread of a sum has in flight.
+inline constexpr int kSumLoads = 4;
+/// Long sums are split until there are about this many blocks.
+inline constexpr int kSumBlocks = 512;
+
+/// The tall pass takes K and N up to this.
+inline constexpr int kMaxTallWidth = 128;
+/// Up to this padded K * N a tile is quick in any type, and cuBLAS's tiles are mostly padding.
+inline constexpr int kSmallTallArea = 64 * 64;
+
+/// The rows from which the tall pass pays, by the gradients that it would give.
+struct TallRows {
+  std::int64_t all;
+  std::int64_t bias_and_one;
+  std::int64_t x_and_y;
+  std::int64_t y_alone;
+};
+inline constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
+
+constexpr TallRows tensor_core_rows(std::int64_t k, std::int64_t n, bool is_small) {
+  // cuBLAS has kernels for vectors, and odd widths load through registers.
+  if (k == 1 || n == 1 || (!is_small && (k % 2 != 0 || n % 2 != 0))) {
+    return {1, kNever, kNever, kNever};
+  }
+  if (!is_small) return {1, 512, 1 << 16, kNever};
+  return {1, 512, 512, k % 8 == 0 && n % 8 == 0 ? kNever : 2048};
+}
+
+constexpr TallRows float32_rows(std::int64_t k, std::int64_t n, bool is_small) {
+  if (k == 1 || n == 1) return {kNever, kNever, kNever, kNever};
+  if (is_small) return {16, 512, 512, 2048};
+  // Large tiles are bound by arithmetic, which one pass does not save.
+  return {k % 4 == 0 && n % 4 == 0 ? 2048 : kNever, kNever, kNever, kNever};
+}
+
+/// Room for the blocks' partial sums, which limits their number.
+inline constexpr std::int64_t kTallPartialBytes = 12 << 20;
+
+/// How a block of the tall pass works, for one padded K and N.
+struct TallTile {
+  int rows;
+  int stages;
+  int threads;
+  int blocks_per_multiprocessor;
+};
+
+constexpr TallTile tensor_core_tile(int k, int n) {
+  if (k + n == 256) return {64, 3, 256, 1};
+  if (k + n == 64) return {128, 3, 128, 3};
+  if (n == 128) return {k == 32 ? 128 : 64, k == 32 ? 2 : 3, 256, 1};
+  if (n == 64 && k <= 64) return {128, 2, 256, 2};
+  return {64, 3, 256, 2};
+}
+
+constexpr TallTile float32_tile(int k, int n) {
+  if (k == 128) return {64, 2, 256, 1};
+  if (n == 128) return k == 64 ? TallTile{64, 3, 256, 1} : TallTile{128, 2, 256, 1};
+  if (k == 64 && n == 64) return {32, 3, 128, 3};
+  return {k == 32 ? 128 : 64, 2, 128, 2};
+}
+
+}  // namespace backcheck::gpu::affine::tuning

@@ -1,0 +1,37 @@
+#include <backcheck/cuda/cvm.hpp>
+
+#include "common/carver.hpp"
+#include "common/status.hpp"
+#include "cvm/pointers.hpp"
+#include "cvm/row_copy.hpp"
+#include "segments/index_range.hpp"
+
+namespace backcheck::gpu {
+
+void cvm(const CvmArgs& args, cudaStream_t stream) {
+  check(args);
+  require_pointers(args);
+  check_nothing_is_pending();
+  if (args.out.shape.elements() > 0) launch_cvm(args, row_copy(args), stream);
+}
+
+void cvm_grad(const CvmGradArgs& args, cudaStream_t stream) {
+  check(args);
+  require_pointers(args);
+  check_nothing_is_pending();
+  if (args.x_grad.shape.elements() > 0) launch_cvm_grad(args, row_copy(args), stream);
+}
+
+void validate(const CvmGradArgs& args, DeviceBytes scratch, cudaStream_t stream) {
+  check(args);
+  detail::require_data("lod", args.lod);
+  Carver memory(scratch);
+  auto* slot = memory.take<unsigned long long>(1);
+  memory.require_fit("scratch");
+  check_nothing_is_pending();
+  if (!args.lod) return;
+  const IndexRange offsets{"lod", *args.lod, args.x_grad.shape[0], true};
+  require_in_range({&offsets, 1}, slot, stream);
+}
+
+}  // namespace backcheck::gpu

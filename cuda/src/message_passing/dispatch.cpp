@@ -1,0 +1,88 @@
+#include "message_passing/dispatch.hpp"
+
+#include "segments/edge_routes.hpp"
+
+namespace backcheck::gpu {
+namespace {
+
+int edge_count(const Messages& messages) {
+  return narrow_count("edges", messages.src_index.shape[0]);
+}
+
+int packet_for(const Features& features, DType dtype, bool aligned) {
+  const int wide = wide_packet(dtype);
+  if (!aligned || wide == 1 || features.stretches_innermost(features.x)) return 1;
+  if (features.innermost() % wide == 0) return wide;
+  return features.innermost() % (wide / 2) == 0 ? wide / 2 : 1;
+}
+
+template <class View>
+bool absent_or_aligned(const std::optional<View>& view) {
+  return !view || is_wide_aligned(view->data);
+}
+
+/// One element of y a packet is a narrow load, so it may lie anywhere.
+bool loads_y_in_packets(const Messages& messages) {
+  const Features features = Features::of(messages);
+  return !features.stretches_innermost(features.y);
+}
+
+Dispatch per_head_dispatch(const SendUeRecvGradArgs& args, const Features& features, int packet) {
+  const int edges = edge_count(args.messages);
+  const int sum_bytes = args.y_grad ? static_cast<int>(size_of(args.y_grad->dtype)) : 0;
+  const Tiling tiling = Tiling::of({.packet = packet,
+                                    .heads = features.y.width,
+                                    .head_packets = features.y.stretch / packet,
+                                    .head_sum_bytes = sum_bytes},
+                                   edges);
+  const std::int64_t row_bytes = std::int64_t{features.y.width} * sum_bytes;
+  const bool block_has_whole_rows = tiling.tiles_per_block == tiling.tiles;
+  const bool routed = block_has_whole_rows && gains_from_routing(edges, row_bytes);
+  return {features, EdgeLayout::per_head, tiling, routed ? static_cast<int>(row_bytes) : 0};
+}
+
+}  // namespace
+
+Dispatch dispatch(const SendUeRecvArgs& args, bool aligned) {
+  const Features features = Features::of(args.messages);
+  const int packet = packet_for(features, args.messages.x.dtype, aligned);
+  return {features,
+          features.stretches_innermost(features.y) ? EdgeLayout::per_head : EdgeLayout::per_feature,
+          Tiling::of({.packet = packet, .head_packets = features.width / packet},
+                     edge_count(args.messages))};
+}
+
+Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned) {
+  const Features features = Features::of(args.messages);
+  const int edges = edge_count(args.messages);
+  const int packet = packet_for(features, args.messages.x.dtype, aligned);
+  if (features.x.stretch == 1 && features.y.stretch == 1) {
+    return {features, EdgeLayout::per_feature,
+            Tiling::of({.packet = packet, .head_packets = features.width / packet}, edges)};
+  }
+  if (features.x.stretch == 1 && features.y.stretch == features.innermost() &&
+      features.stretches_innermost(features.y)) {
+    return per_head_dispatch(args, features, packet);
+  }
+  // Each element of x is a head. Where x has few, spare lanes share out each one's stretch.
+  const int spare = std::max(1, kWarpSize >> std::min(ceil_log2(features.x.width), 5));
+  return {
+      features, EdgeLayout::general,
+      Tiling::of({.heads = features.x.width, .min_head_lanes = std::min(spare, features.x.stretch)},
+                 edges)};
+}
+
+bool is_aligned(const SendUeRecvArgs& args) {
+  const Messages& m = args.messages;
+  return is_wide_aligned(m.x.data) && is_wide_aligned(args.out.data) &&
+         (absent_or_aligned(m.y) || !loads_y_in_packets(m));
+}
+
+bool is_aligned(const SendUeRecvGradArgs& args) {
+  const Messages& m = args.messages;
+  return is_wide_aligned(m.x.data) && is_wide_aligned(args.out_grad.data) &&
+         absent_or_aligned(args.out) && absent_or_aligned(args.x_grad) &&
+         ((absent_or_aligned(m.y) && absent_or_aligned(args.y_grad)) || !loads_y_in_packets(m));
+}
+
+}  // namespace backcheck::gpu

@@ -1,0 +1,33 @@
+// Chooses a kernel and its tiling from shapes and alignment alone.
+#pragma once
+
+#include "message_passing/features.hpp"
+#include "segments/tiling.hpp"
+
+namespace backcheck::gpu {
+
+enum class EdgeLayout : std::uint8_t {
+  per_feature,  ///< y has an element for each element of a packet
+  per_head,     ///< one element of y serves a whole packet
+  general,      ///< backward only: any other broadcast
+};
+
+struct Dispatch {
+  Features features;
+  EdgeLayout layout;
+  Tiling tiling;
+  /// The size of a row of y_grad if that is better routed, given a plan with routes; else 0.
+  int routed_bytes = 0;
+};
+
+/// These take at least one edge and one feature. `aligned`: all pointers allow wide loads.
+Dispatch dispatch(const SendUeRecvArgs& args, bool aligned);
+Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned);
+
+/// Whether the pointers that a kernel would load packets through allow wide loads.
+bool is_aligned(const SendUeRecvArgs& args);
+bool is_aligned(const SendUeRecvGradArgs& args);
+
+inline bool is_extreme(ReduceOp op) { return op == ReduceOp::min || op == ReduceOp::max; }
+
+}  // namespace backcheck::gpu

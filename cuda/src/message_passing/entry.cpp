@@ -1,0 +1,186 @@
+// The public calls: check, lay out the workspace, sort if there is no plan, dispatch, launch.
+#include <backcheck/cuda/message_passing.hpp>
+
+#include "common/status.hpp"
+#include "message_passing/launchers.hpp"
+#include "message_passing/plan.hpp"
+#include "message_passing/pointers.hpp"
+
+namespace backcheck::gpu {
+namespace {
+
+/// What differs between the two directions when a call is laid out.
+struct Direction {
+  TensorView rows;
+  TensorView neighbors;
+  int row_count;
+  bool has_features;
+  bool walks_edges;
+  std::size_t tie_table_size;
+};
+
+Direction direction_of(const SendUeRecvArgs& args) {
+  const Messages& m = args.messages;
+  const bool has_features = args.out.shape.elements() > 0;
+  narrow_count("rows of x", m.x.shape[0]);
+  return {m.dst_index,
+          m.src_index,
+          narrow_count("rows of out", args.out.shape[0]),
+          has_features,
+          m.src_index.shape[0] > 0 && (has_features || args.dst_count),
+          0};
+}
+
+Direction direction_of(const SendUeRecvGradArgs& args) {
+  const Messages& m = args.messages;
+  const bool has_features = args.out_grad.shape.elements() > 0;
+  narrow_count("rows of out", args.out_grad.shape[0]);
+  return {m.src_index,
+          m.dst_index,
+          narrow_count("rows of x", m.x.shape[0]),
+          has_features,
+          m.src_index.shape[0] > 0 && has_features && (args.x_grad || args.y_grad),
+          tie_table_size(args)};
+}
+
+class Workspace {
+ public:
+  template <class Args>
+  Workspace(const Args& args, bool has_plan, DeviceBytes buffer) : memory_(buffer) {
+    check(args);
+    direction_ = direction_of(args);
+    if (!direction_.walks_edges) return;
+    const int edges = narrow_count("edges", direction_.rows.shape[0]);
+    if (direction_.has_features) {
+      // Enough for either alignment, so that the size does not depend on the pointers.
+      std::int64_t carried = 0;
+      int routed_bytes = 0;
+      for (const bool aligned : {true, false}) {
+        const Dispatch chosen = dispatch(args, aligned);
+        carried = std::max(carried, carry_rows(chosen.tiling) * chosen.tiling.width());
+        routed_bytes = std::max(routed_bytes, chosen.routed_bytes);
+      }
+      carries_ = memory_.take<std::byte>(carried * accumulator_size(args.messages.x.dtype));
+      tie_table_ = memory_.take<unsigned>(direction_.tie_table_size);
+      if (has_plan && routed_bytes > 0) {
+        window_ = window_edges(edges, routed_bytes);
+        first_window_ = memory_.take<char>(std::int64_t{window_} * routed_bytes);
+      }
+    }
+    if (!has_plan) {
+      sorted_ = SortedEdges::carve(memory_, edges, direction_.row_count);
+      scratch_ = SortScratch::carve(memory_, edges);
+    }
+  }
+
+  const Carver& memory() const { return memory_; }
+  const Direction& direction() const { return direction_; }
+  void* carries() const { return carries_; }
+  unsigned* tie_table() const { return tie_table_; }
+
+  Routing routing(const EdgeRoutes& routes, void* results, int row_bytes) const {
+    if (routes.slot_of_edge == nullptr || row_bytes == 0) return {};
+    return {routes, static_cast<char*>(results), first_window_, row_bytes, window_};
+  }
+
+  SortedEdges sort(cudaStream_t stream) const {
+    return sort_edges(direction_.rows, direction_.neighbors, sorted_, scratch_, stream);
+  }
+
+ private:
+  Carver memory_;
+  Direction direction_{};
+  void* carries_ = nullptr;
+  unsigned* tie_table_ = nullptr;
+  char* first_window_ = nullptr;
+  int window_ = 0;
+  SortedEdges sorted_;
+  SortScratch scratch_;
+};
+
+void launch(const SendUeRecvArgs& args, const Workspace& workspace,
+            const std::optional<SortedGraph>& planned, cudaStream_t stream) {
+  if (!workspace.direction().walks_edges) {
+    clear(args.out, stream);
+    if (args.dst_count) clear(*args.dst_count, stream);
+    return;
+  }
+  const SortedEdges edges = planned ? planned->by_destination : workspace.sort(stream);
+  if (workspace.direction().has_features) {
+    launch_forward(args, dispatch(args, is_aligned(args)), edges, workspace.carries(), stream);
+  } else if (args.dst_count) {
+    launch_counts(edges, static_cast<std::int32_t*>(args.dst_count->data), stream);
+  }
+}
+
+void launch(const SendUeRecvGradArgs& args, const Workspace& workspace,
+            const std::optional<SortedGraph>& planned, cudaStream_t stream) {
+  if (!workspace.direction().walks_edges) {
+    if (args.x_grad) clear(*args.x_grad, stream);
+    if (args.y_grad) clear(*args.y_grad, stream);
+    return;
+  }
+  const Dispatch chosen = dispatch(args, is_aligned(args));
+  if (workspace.tie_table() != nullptr) {
+    launch_tie_table(args, chosen.features, workspace.tie_table(), stream);
+  }
+  const BackwardLaunch backward{
+      args,
+      chosen,
+      planned ? planned->by_source : workspace.sort(stream),
+      workspace.tie_table(),
+      workspace.carries(),
+      planned && args.y_grad
+          ? workspace.routing(planned->routes, args.y_grad->data, chosen.routed_bytes)
+          : Routing(),
+      stream};
+  if (chosen.layout == EdgeLayout::general) {
+    launch_general_backward(backward);
+  } else {
+    launch_packet_backward(backward);
+  }
+}
+
+template <class Args>
+void run(const Args& args, const MessagePassingPlan* plan, DeviceBytes buffer,
+         cudaStream_t stream) {
+  const Workspace workspace(args, plan != nullptr, buffer);
+  require_pointers(args);
+  workspace.memory().require_fit("workspace");
+  std::optional<SortedGraph> planned;
+  if (plan != nullptr) planned = PlanAccess::open(*plan, args.messages);
+  check_nothing_is_pending();
+  launch(args, workspace, planned, stream);
+}
+
+}  // namespace
+
+std::size_t workspace_bytes_with_plan(const SendUeRecvArgs& args) {
+  return Workspace(args, true, {}).memory().bytes();
+}
+std::size_t workspace_bytes_with_plan(const SendUeRecvGradArgs& args) {
+  return Workspace(args, true, {}).memory().bytes();
+}
+std::size_t workspace_bytes(const SendUeRecvArgs& args) {
+  return Workspace(args, false, {}).memory().bytes();
+}
+std::size_t workspace_bytes(const SendUeRecvGradArgs& args) {
+  return Workspace(args, false, {}).memory().bytes();
+}
+
+void send_ue_recv(const SendUeRecvArgs& args, const MessagePassingPlan& plan, DeviceBytes workspace,
+                  cudaStream_t stream) {
+  run(args, &plan, workspace, stream);
+}
+void send_ue_recv(const SendUeRecvArgs& args, DeviceBytes workspace, cudaStream_t stream) {
+  run(args, nullptr, workspace, stream);
+}
+void send_ue_recv_grad(const SendUeRecvGradArgs& args, const MessagePassingPlan& plan,
+                       DeviceBytes workspace, cudaStream_t stream) {
+  run(args, &plan, workspace, stream);
+}
+void send_ue_recv_grad(const SendUeRecvGradArgs& args, DeviceBytes workspace, cudaStream_t stream) {
+  run(args, nullptr, workspace, stream);
+}
+
+}  // namespace backcheck::gpu

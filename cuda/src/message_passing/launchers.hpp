@@ -1,0 +1,35 @@
+// The kernels behind the entry points. All take checked arguments with at least one edge and one
+// feature.
+#pragma once
+
+#include "message_passing/dispatch.hpp"
+#include "segments/edge_routes.hpp"
+
+namespace backcheck::gpu {
+
+void launch_forward(const SendUeRecvArgs& args, const Dispatch& dispatch,
+                    const SortedEdges& by_destination, void* carries, cudaStream_t stream);
+
+/// Writes each row's number of edges, for a forward with no features.
+void launch_counts(const SortedEdges& by_destination, std::int32_t* counts, cudaStream_t stream);
+
+/// For each element of `out`: under `split` the number of its winners, under `first` the lowest
+/// winning edge. Empty for other calls.
+std::size_t tie_table_size(const SendUeRecvGradArgs& args);
+void launch_tie_table(const SendUeRecvGradArgs& args, const Features& features, unsigned* table,
+                      cudaStream_t stream);
+
+struct BackwardLaunch {
+  const SendUeRecvGradArgs& args;
+  const Dispatch& dispatch;
+  SortedEdges by_source;
+  const unsigned* tie_table;
+  void* carries;
+  Routing routing;  ///< of y_grad
+  cudaStream_t stream;
+};
+
+void launch_packet_backward(const BackwardLaunch& launch);
+void launch_general_backward(const BackwardLaunch& launch);
+
+}  // namespace backcheck::gpu

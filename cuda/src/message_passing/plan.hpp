@@ -1,0 +1,20 @@
+#pragma once
+
+#include <backcheck/cuda/message_passing.hpp>
+
+#include "segments/edge_routes.hpp"
+
+namespace backcheck::gpu {
+
+struct SortedGraph {
+  SortedEdges by_source;
+  SortedEdges by_destination;
+  EdgeRoutes routes;  ///< from by_source; empty where they would not gain
+};
+
+struct PlanAccess {
+  /// Throws InvalidArgument unless the plan was built for a graph of these messages' sizes.
+  static SortedGraph open(const MessagePassingPlan& plan, const Messages& messages);
+};
+
+}  // namespace backcheck::gpu

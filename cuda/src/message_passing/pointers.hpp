@@ -1,0 +1,30 @@
+#pragma once
+
+#include <backcheck/core/detail/checks.hpp>
+#include <backcheck/core/message_passing.hpp>
+
+namespace backcheck::gpu {
+
+inline void require_pointers(const Messages& messages) {
+  detail::require_data("x", messages.x);
+  detail::require_data("y", messages.y);
+  detail::require_data("src_index", messages.src_index);
+  detail::require_data("dst_index", messages.dst_index);
+}
+
+inline void require_pointers(const SendUeRecvArgs& args) {
+  require_pointers(args.messages);
+  detail::require_data("out", args.out);
+  detail::require_data("dst_count", args.dst_count);
+}
+
+inline void require_pointers(const SendUeRecvGradArgs& args) {
+  require_pointers(args.messages);
+  detail::require_data("out_grad", args.out_grad);
+  detail::require_data("out", args.out);
+  detail::require_data("dst_count", args.dst_count);
+  detail::require_data("x_grad", args.x_grad);
+  detail::require_data("y_grad", args.y_grad);
+}
+
+}  // namespace backcheck::gpu

@@ -1,0 +1,30 @@
+// Tuning of the row reduction, as plain data.
+#pragma once
+
+namespace backcheck::gpu::tuning {
+
+inline constexpr int kBlockThreads = 256;
+
+/// Edges whose loads a lane has in flight at once.
+inline constexpr int kBatch = 4;
+
+/// The most edges that a block stages in shared memory.
+inline constexpr int kMaxBlockEdges = 1024;
+
+/// Small graphs get shorter runs, until there are about this many blocks.
+inline constexpr int kTargetBlocks = 1024;
+
+/// A row that spans many blocks has their carries folded, this many at a time, before the join.
+inline constexpr int kFoldBlocks = 64;
+/// With fewer blocks than this, the launch costs more than folding can save.
+inline constexpr int kMinBlocksToFold = 1536;
+
+/// Per-edge results are routed (see edge_routes.hpp) if each is this small and all are this large.
+inline constexpr int kMaxRoutedRowBytes = 32;
+inline constexpr int kMinRoutedBytes = 16 << 20;
+inline constexpr int kRouteBucketsLog2 = 5;
+inline constexpr int kWindowBytes = 32 << 20;
+/// The shared memory in which a block collects its edges' sums.
+inline constexpr int kMaxCollectedBytes = 16 << 10;
+
+}  // namespace backcheck::gpu::tuning

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <backcheck/core/detail/sparse_checks.hpp>
+#include <backcheck/core/sparse_matmul.hpp>
+
+namespace backcheck::gpu {
+
+inline const SparsePattern& pattern_of(const SparseDenseArgs& args) { return args.x.pattern; }
+inline const SparsePattern& pattern_of(const SparseDenseGradArgs& args) { return args.x.pattern; }
+inline const SparsePattern& pattern_of(const MaskedMatmulArgs& args) { return args.mask; }
+inline const SparsePattern& pattern_of(const MaskedMatmulGradArgs& args) {
+  return args.out_grad.pattern;
+}
+
+template <class Args>
+void require_sparse_dense_pointers(const Args& args) {
+  detail::require_data("x", args.x);
+  detail::require_data("y", args.y);
+  if constexpr (requires { args.mask; }) detail::require_data("mask", args.mask);
+  if constexpr (requires { args.out; }) {
+    detail::require_data("out", args.out);
+  } else {
+    detail::require_data("out_grad", args.out_grad);
+    detail::require_data("x_grad", args.x_grad);
+    detail::require_data("y_grad", args.y_grad);
+  }
+}
+
+}  // namespace backcheck::gpu

@@ -1,0 +1,108 @@
+#include "sparse_matmul/dense/schedule.hpp"
+
+#include "sparse_matmul/dense/tuning.hpp"
+
+namespace backcheck::gpu {
+namespace {
+
+using namespace walk_tuning;
+
+int chain_log2_for(std::int64_t octet_visits) {
+  return std::clamp(ceil_log2(ceil_div(octet_visits, kBusyOctets)), kMinChainLog2, kMaxChainLog2);
+}
+
+/// The widest packet that the rows allow, unless it would leave half of an octet idle.
+int packet_for(const Product& product, int alignment) {
+  const auto element = static_cast<int>(size_of(product.dtype));
+  const std::int64_t row_bytes = std::int64_t{product.width} * element;
+  for (const int bytes : {16, 8}) {
+    if (alignment >= bytes && row_bytes % bytes == 0 && row_bytes > bytes * kOctet / 2) {
+      return bytes / element;
+    }
+  }
+  return 1;
+}
+
+int split_chain_log2(const WalkShape& shape) {
+  return std::max(shape.chain_log2, kMinSplitChainLog2);
+}
+
+}  // namespace
+
+WalkShape WalkShape::of(const Product& product, const PatternSize& size, int alignment) {
+  WalkShape shape{};
+  shape.packet = packet_for(product, alignment);
+  const bool is_wide = shape.packet * size_of(product.dtype) == kWideBytes;
+  const int packets = product.width / shape.packet;
+  int octets_log2 = ceil_log2(ceil_div(packets, kOctet));
+  int lane_log2 = octets_log2 > 2 ? 1 : 0;
+  const int average = size.entries / size.rows;
+  if (size.rows >= kManyRows) {
+    // All rows for one narrow tile come first, so that L2 holds more of the gathered ones.
+    const bool narrows = size.spread == Spread::past_l2 && is_wide && !product.has_dots;
+    const bool is_even = size.spread == Spread::even && is_wide;
+    if (narrows) octets_log2 = 0;
+    lane_log2 = std::min(octets_log2, is_even && size_of(product.dtype) > 2 ? 2 : 1);
+    shape.is_lean = is_wide && (lane_log2 > 0 || narrows || is_even);
+  } else if (size.rows >= kSomeRows && average < kShortAverage) {
+    shape.is_lean = is_wide && lane_log2 > 0;
+  } else if (average >= kLongAverage && is_wide && product.has_dots) {
+    lane_log2 = std::min(octets_log2, 1);
+  }
+  shape.lane_packets = 1 << lane_log2;
+  shape.slices_log2 = std::min(octets_log2 - lane_log2, 2);
+  shape.tiles = static_cast<int>(ceil_div(packets, shape.lane_packets << shape.group_lanes_log2()));
+  shape.chain_log2 = chain_log2_for(std::int64_t{size.entries} << shape.slices_log2);
+  return shape;
+}
+
+int longest_short_row(int entry_count) {
+  return 1 << std::min(chain_log2_for(entry_count), kMaxShortRowLog2);
+}
+
+Schedule Schedule::of(const RowCensus& census, const WalkShape& shape) {
+  int longest = kRowClasses - 1;
+  while (longest > 0 && census[longest] == 0) --longest;
+  const int block_log2 = shape.block_groups_log2();
+  const bool splits = longest - block_log2 > std::max(shape.chain_log2, kMaxUnsplitChainLog2);
+
+  Schedule schedule{};
+  int bins = 0;
+  int tasks = 0;
+  for (int c = longest; c >= 0; tasks += census[c--]) {
+    if (census[c] == 0) continue;
+    int team_log2 = std::clamp(c - shape.chain_log2, 0, block_log2);
+    if (splits && c - split_chain_log2(shape) > block_log2) {
+      team_log2 = c - split_chain_log2(shape);
+      schedule.split_tasks += census[c];
+    }
+    if (bins == 0 || schedule.bins[bins - 1].team_log2 != team_log2) {
+      schedule.bins[bins++] = {schedule.blocks, tasks, 0, team_log2};
+    }
+    Bin& bin = schedule.bins[bins - 1];
+    bin.tasks += census[c];
+    schedule.blocks = bin.first_block + static_cast<int>(ceil_div(
+                                            std::int64_t{bin.tasks} << team_log2, 1 << block_log2));
+  }
+  std::reverse(schedule.bins, schedule.bins + bins);
+  return schedule;
+}
+
+WalkShape in_one_wave(const WalkShape& shape, DType dtype, const RowCensus& census,
+                      int multiprocessors) {
+  const auto tuning = KernelTuning::of(static_cast<int>(size_of(dtype)),
+                                       shape.packet * shape.lane_packets, shape.is_lean);
+  const int wave = multiprocessors * tuning.min_blocks;
+  WalkShape longer = shape;
+  ++longer.chain_log2;
+  const int eighths = shape.chain_log2 < kLongChainLog2 ? kWaveEighths : kLongChainWaveEighths;
+  const bool gains = Schedule::of(census, shape).blocks > wave &&
+                     Schedule::of(census, longer).blocks <= wave * eighths / 8;
+  return gains ? longer : shape;
+}
+
+std::int64_t most_split_blocks(const WalkShape& shape, int entry_count) {
+  return 2 * std::int64_t{entry_count} >> (split_chain_log2(shape) + shape.block_groups_log2());
+}
+
+}  // namespace backcheck::gpu

@@ -1,0 +1,35 @@
+// What the planned kernel is given.
+#pragma once
+
+#include "sparse_matmul/dense/schedule.hpp"
+
+namespace backcheck::gpu {
+
+struct WarmRange {
+  const char* data;
+  int bytes;
+};
+
+inline constexpr int kWarmRanges = 5;
+
+struct Walk {
+  Product product;
+  WalkShape shape;
+  const RowTask* tasks;
+  const int* neighbors;
+  const int* stored_at;  ///< where each entry's weight and dot are; null for its own position
+  int neighbor_limit;    ///< if not 0, neighbours are taken modulo this
+  void* partial_sums;    ///< [blocks of split rows, width] accumulators
+  void* partial_dots;    ///< [entries] accumulators, with more than one tile
+  /// Fetched into L2 at the start, so that each load of a small problem waits for DRAM only once.
+  WarmRange warm[kWarmRanges];  // NOLINT(modernize-avoid-c-arrays): read on the device
+  Schedule schedule;
+};
+
+void launch_wide_walk(const Walk& walk, LaunchChain& chain);
+void launch_narrow_walk(const Walk& walk, LaunchChain& chain);
+
+/// Adds up the partial sums of the rows that span blocks.
+void launch_join(const Walk& walk, LaunchChain& chain);
+
+}  // namespace backcheck::gpu

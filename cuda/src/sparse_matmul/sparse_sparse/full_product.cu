@@ -1,0 +1,62 @@
+#include "common/numeric.cuh"
+#include "common/status.hpp"
+#include "sparse_matmul/sparse_sparse/row_writer.cuh"
+
+namespace backcheck::gpu::sparse_sparse {
+namespace {
+
+constexpr int kThreads = 256;
+
+__global__ void write_offsets(const std::int64_t* row_starts, int rows, void* offsets,
+                              bool is_wide) {
+  for (auto row = thread_in_grid(); row <= rows; row += threads_in_grid()) {
+    put_index(offsets, is_wide, row, row_starts[row]);
+  }
+}
+
+}  // namespace
+
+ResultArrays ResultArrays::of(const Shape& shape, const SparseResult& result) {
+  const MutableTensorView& indices = *result.indices;
+  ResultArrays arrays{.values = result.values.data,
+                      .columns = indices.data,
+                      .has_wide_indices = indices.dtype == DType::int64,
+                      .member_rows = static_cast<int>(shape[shape.rank() - 2])};
+  if (result.row_offsets) return arrays;
+  const auto axis = [&](int number) -> void* {
+    return static_cast<std::byte*>(indices.data) +
+           number * indices.shape[1] * size_of(indices.dtype);
+  };
+  arrays.columns = axis(shape.rank() - 1);
+  arrays.rows = axis(shape.rank() - 2);
+  if (shape.rank() == 3) arrays.members = axis(0);
+  return arrays;
+}
+
+void count_entries(const TaskList& list, const Factors& factors, std::int64_t* counts,
+                   cudaStream_t stream) {
+  LaunchChain chain{stream};
+  for (const auto& [bin, first, count] : list.launches) {
+    const Work work{list.tasks + first, count, list.member_cols, factors, list.cuts, counts, {}};
+    (bin < kFirstRankedBin ? count_sorted_rows : count_windowed_rows)(bin, work, chain);
+  }
+}
+
+void launch_full_product(const TaskList& list, const Factors& factors, const Shape& shape,
+                         const SparseResult& result, cudaStream_t stream) {
+  const ResultArrays arrays = ResultArrays::of(shape, result);
+  if (result.row_offsets) {
+    write_offsets<<<grid_for(list.rows, kThreads), kThreads, 0, stream>>>(
+        list.row_starts, list.rows, result.row_offsets->data, arrays.has_wide_indices);
+    check_launch("write_offsets");
+  }
+  LaunchChain chain{stream};
+  for (const auto& [bin, first, count] : list.launches) {
+    const Work work{
+        list.tasks + first, count, list.member_cols, factors, list.cuts, nullptr, arrays};
+    (bin < kFirstRankedBin ? write_sorted_rows : write_windowed_rows)(bin, work,
+                                                                      result.values.dtype, chain);
+  }
+}
+
+}  // namespace backcheck::gpu::sparse_sparse

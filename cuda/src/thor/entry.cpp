@@ -1,0 +1,152 @@
+// The public calls: check, lay out the workspace, and state each result as products of blocks.
+#include <backcheck/cuda/thor.hpp>
+
+#include "common/status.hpp"
+#include "thor/dispatch.hpp"
+#include "thor/launchers.hpp"
+#include "thor/pointers.hpp"
+
+namespace backcheck::gpu {
+namespace {
+
+struct Needs {
+  bool intermediate;
+  bool blas;
+};
+
+Needs needs_of(const ThorArgs& /*args*/, BlockKernel kernel) {
+  return {!fuses(kernel), kernel == BlockKernel::library};
+}
+
+Needs needs_of(const ThorGradArgs& args, BlockKernel kernel) {
+  const bool intermediate =
+      args.matrix_a_grad || args.matrix_g_grad || (args.gradient_grad && !fuses(kernel));
+  return {intermediate, args.matrix_a_grad || (intermediate && kernel == BlockKernel::library)};
+}
+
+struct Workspace {
+  void* intermediate = nullptr;  ///< a product of two factors, in the gradient's shape
+  DeviceBytes blas;
+
+  template <class Args>
+  Workspace(const Args& args, Carver& memory) {
+    const BlockGrid grid(args.factors);
+    if (grid.blocks() == 0) return;
+    const Needs needs = needs_of(args, block_kernel(grid));
+    if (needs.intermediate) {
+      intermediate =
+          memory.take<std::byte>(args.factors.gradient.shape.elements() * size_of(grid.dtype));
+    }
+    if (needs.blas) blas = Blas::carve(memory, blas_bytes(grid));
+  }
+};
+
+class Call {
+ public:
+  Call(const ThorFactors& factors, BlasContext& context, const Workspace& workspace,
+       cudaStream_t stream)
+      : grid_(factors),
+        a_(like_matrix_a(factors.matrix_a.data, grid_)),
+        x_(like_gradient(factors.gradient.data, grid_)),
+        g_(like_matrix_g(factors.matrix_g.data, grid_)),
+        intermediate_(like_gradient(workspace.intermediate, grid_)),
+        context_(context),
+        blas_bytes_(workspace.blas),
+        stream_(stream) {}
+
+  void launch(const ThorArgs& args) const {
+    if (grid_.blocks() > 0) multiply_three(like_gradient(args.out.data, grid_), a_, x_, g_);
+  }
+
+  void launch(const ThorGradArgs& args) const {
+    if (grid_.blocks() == 0) {
+      if (args.matrix_a_grad) clear(*args.matrix_a_grad, stream_);
+      return;
+    }
+    const Blocks out_grad = like_gradient(args.out_grad.data, grid_);
+    if (args.matrix_a_grad) {
+      const MutableBlocks a_grad = like_matrix_a(args.matrix_a_grad->data, grid_);
+      multiply({grid_, intermediate_, out_grad, g_.transposed()});
+      multiply_block_rows({grid_, a_grad, intermediate_, x_.transposed()}, blas());
+      clear_padding(grid_, a_grad, stream_);
+    }
+    if (args.gradient_grad) {
+      const MutableBlocks x_grad = like_gradient(args.gradient_grad->data, grid_);
+      if (args.matrix_a_grad) {
+        multiply({grid_, x_grad, a_.transposed(), intermediate_});
+      } else {
+        multiply_three(x_grad, a_.transposed(), out_grad, g_.transposed());
+      }
+    }
+    if (args.matrix_g_grad) {
+      const MutableBlocks g_grad = like_matrix_g(args.matrix_g_grad->data, grid_);
+      multiply({grid_, intermediate_, a_.transposed(), out_grad});
+      multiply({grid_, g_grad, x_.transposed(), intermediate_});
+      clear_padding(grid_, g_grad, stream_);
+    }
+  }
+
+ private:
+  Blas blas() const { return {context_, blas_bytes_, stream_}; }
+
+  void multiply(const BlockProduct& product) const {
+    switch (block_kernel(grid_)) {
+      case BlockKernel::elementwise: return multiply_elementwise(product, stream_);
+      case BlockKernel::tensor_cores: return multiply_on_tensor_cores(product, stream_);
+      case BlockKernel::fma: return multiply_with_fma(product, stream_);
+      case BlockKernel::library: return multiply_with_library(product, blas());
+    }
+  }
+
+  void multiply_three(const MutableBlocks& result, const Blocks& left, const Blocks& right,
+                      const Blocks& factor) const {
+    if (fuses(block_kernel(grid_))) return multiply({grid_, result, left, right, factor});
+    multiply({grid_, intermediate_, left, right});
+    multiply({grid_, result, intermediate_, factor});
+  }
+
+  BlockGrid grid_;
+  Blocks a_;
+  Blocks x_;
+  Blocks g_;
+  MutableBlocks intermediate_;
+  BlasContext& context_;
+  DeviceBytes blas_bytes_;
+  cudaStream_t stream_;
+};
+
+template <class Args>
+std::size_t bytes_for(const Args& args) {
+  check(args);
+  Carver memory;
+  [[maybe_unused]] const Workspace workspace(args, memory);
+  return memory.bytes();
+}
+
+template <class Args>
+void run(const Args& args, BlasContext& context, DeviceBytes buffer, cudaStream_t stream) {
+  check(args);
+  require_pointers(args);
+  Carver memory(buffer);
+  const Workspace workspace(args, memory);
+  memory.require_fit("workspace");
+  check_nothing_is_pending();
+  Call(args.factors, context, workspace, stream).launch(args);
+}
+
+}  // namespace
+
+std::size_t workspace_bytes(const ThorArgs& args) { return bytes_for(args); }
+std::size_t workspace_bytes(const ThorGradArgs& args) { return bytes_for(args); }
+
+void update_thor_gradient(const ThorArgs& args, BlasContext& context, DeviceBytes workspace,
+                          cudaStream_t stream) {
+  run(args, context, workspace, stream);
+}
+
+void update_thor_gradient_grad(const ThorGradArgs& args, BlasContext& context,
+                               DeviceBytes workspace, cudaStream_t stream) {
+  run(args, context, workspace, stream);
+}
+
+}  // namespace backcheck::gpu
