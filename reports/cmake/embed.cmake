@@ -1,0 +1,12 @@
+# Writes a C file that holds files as strings: backcheck_embed(OUTPUT SYMBOL FILE SYMBOL FILE ...).
+function(backcheck_embed output)
+  set(source "")
+  while(ARGN)
+    list(POP_FRONT ARGN symbol file)
+    file(READ ${file} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    string(APPEND source "const char* const ${symbol} = (const char*)(const unsigned char[]){${bytes}0};\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endwhile()
+  file(CONFIGURE OUTPUT ${output} CONTENT "${source}")
+endfunction()

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <array>
+
+#include <backcheck/reports/record.hpp>
+
+#include "audit_json.hpp"
+
+namespace backcheck::reports {
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 8> kNames{"passed",        "failed",      "flaky",
+                                                   "inconclusive",  "unsupported", "skipped",
+                                                   "known failure", "interrupted"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+Tally& Tally::operator+=(const Tally& other) {
+  cases += other.cases;
+  unsupported += other.unsupported;
+  elements += other.elements;
+  exact += other.exact;
+  weak += other.weak;
+  return *this;
+}
+
+Tally Verification::total() const {
+  Tally sum;
+  for (const auto& [dtype, tally] : dtypes) sum += tally;
+  return sum;
+}
+
+// The archive finds these by argument-dependent lookup.
+static void fields(Archive& field, WrongElement& e) {
+  field("output", e.output);
+  field("index", e.index);
+  field("got", e.got);
+  field("expected", e.expected);
+  field("bound", e.bound);
+}
+
+static void fields(Archive& field, Picture& p) {
+  field("title", p.title);
+  field("rows", p.rows);
+  field("cols", p.cols);
+  field("marks", p.marks);
+}
+
+static void fields(Archive& field, KnownFailure& k) {
+  field("label", k.label);
+  field("covered", k.covered);
+  field("failed", k.failed);
+}
+
+static void fields(Archive& field, Shard& s) {
+  field("index", s.index);
+  field("count", s.count);
+  field.check(s.index >= 1 && s.index <= s.count, "is not one of its count");
+}
+
+static void fields(Archive& field, Failure& f) {
+  field("check", f.finding.check);
+  field("message", f.finding.message);
+  field("element", f.finding.element);
+  field("origin", f.origin);
+  field("shrink_steps", f.shrink_steps);
+  field("smallest_case", f.smallest_case);
+  field("case_file", f.case_file);
+  field("replay_command", f.replay_command);
+  field("case_index", f.case_index);
+  field("conditions", f.conditions);
+  field("diagnosis", f.diagnosis);
+  field("pictures", f.pictures);
+}
+
+static void fields(Archive& field, Tally& t) {
+  field("cases", t.cases);
+  field("unsupported", t.unsupported);
+  field("elements", t.elements);
+  field("exact", t.exact);
+  field("weak", t.weak);
+}
+
+static void fields(Archive& field, Verification& v) {
+  field.required("operator", v.op);
+  field.required("implementation", v.implementation);
+  field("input", v.input);
+  field.required("verdict", v.verdict);
+  field("reason", v.reason);
+  field("seed", v.seed);
+  field("seconds", v.seconds);
+  field("dtypes", v.dtypes);
+  field("arithmetic", v.arithmetic);
+  field("checks", v.checks);
+  field("checks_not_run", v.checks_not_run);
+  field("kinks_left_out", v.kinks_left_out);
+  field("classes", v.classes);
+  field("failure", v.failure);
+  field("waivers", v.waivers);
+  field("known_failures", v.known_failures);
+}
+
+static void fields(Archive& field, Timing& t) {
+  field.required("name", t.name);
+  field("is_peer", t.is_peer);
+  field.required("verdict", t.verdict);
+  field("note", t.note);
+  field("samples_us", t.samples_us);
+  field("plan_bytes", t.plan_bytes);
+  field("workspace_bytes", t.workspace_bytes);
+  field("plan_us", t.plan_us);
+  field.check(std::ranges::none_of(t.samples_us, [](double us) { return us < 0; }),
+              "has a negative sample");
+}
+
+static void fields(Archive& field, Measurement& m) {
+  field("suite", m.suite);
+  field.required("workload", m.workload);
+  field.required("operator", m.op);
+  field("dtype", m.dtype);
+  field("device", m.device);
+  field("sizes", m.sizes);
+  field("floor_us", m.floor_us);
+  field("floor_bytes", m.floor_bytes);
+  field("floor_flops", m.floor_flops);
+  field("timings", m.timings);
+}
+
+static void fields(Archive& field, Machine& m) {
+  field("backcheck_version", m.backcheck_version);
+  field("backcheck_commit", m.backcheck_commit);
+  field("card", m.card);
+  field("driver", m.driver);
+  field("cuda_runtime", m.cuda_runtime);
+  field("cpu", m.cpu);
+  field("cores", m.cores);
+  field("copy_gb_per_s", m.copy_gb_per_s);
+  field("gemm_tflops", m.gemm_tflops);
+  field("libraries", m.libraries);
+  field("environment", m.environment);
+}
+
+static void fields(Archive& field, Record& r) {
+  field.format("backcheck record", kRecordFormatVersion);
+  field("time", r.time);
+  field("commit", r.commit);
+  field("command", r.command);
+  field("machine", r.machine);
+  field("shard", r.shard);
+  field("gaps", r.gaps);
+  field("verifications", r.verifications);
+  field("audits", r.audits);
+  field("measurements", r.measurements);
+}
+
+std::string to_json(const Record& record) { return write_json(record); }
+
+Record record_from_json(std::string_view text) { return read_json<Record>(text); }
+
+}  // namespace backcheck::reports
