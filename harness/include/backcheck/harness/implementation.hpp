@@ -1,0 +1,91 @@
+// A kernel as the harness sees it.
+#pragma once
+
+#include <any>
+#include <functional>
+
+#include <backcheck/harness/case.hpp>
+#include <backcheck/harness/expectation.hpp>
+
+namespace backcheck::harness {
+
+enum class DeviceKind : std::uint8_t { cpu, cuda };
+
+template <class T>
+struct ScratchOf {
+  T plan{};
+  T plan_scratch{};  ///< used only while the plan is built
+  T workspace{};
+};
+
+/// One call, with every view in the memory of the implementation's device.
+struct Call {
+  ByName<TensorView> inputs;
+  Attributes attributes;
+  ByName<MutableTensorView> outputs;  ///< those asked for
+  ScratchOf<std::span<std::byte>> scratch{};
+  void* stream = nullptr;  ///< a cudaStream_t
+  /// Set in a benchmark. There `prepare` may time its algorithms on the outputs, and name its
+  /// choice.
+  std::string* timing_note = nullptr;
+  /// What the caller keeps from call to call, so that `prepare` need not make it: a tuned kernel's
+  /// plan, or a pointer to its BlasContext.
+  std::any kept{};
+
+  /// Throws InvalidArgument if there is none of that name.
+  const TensorView& input(std::string_view name) const;
+  std::optional<TensorView> optional_input(std::string_view name) const;
+  std::optional<MutableTensorView> output(std::string_view name) const;
+
+  /// A case's own memory on the host, with no outputs.
+  static Call reading(const Case& c);
+};
+
+/// The part of a call that is timed, repeated and captured.
+using Launch = std::function<void()>;
+
+enum class Role : std::uint8_t {
+  shipped,   ///< verified unless the user chooses others
+  optional,  ///< baselines and the reference: verified when named
+  library,   ///< the same, and built on a vendor's library, so a benchmark counts it as a peer
+};
+
+/// What a kernel expects beyond the contract. Each habit waives a check, and the verdict says so.
+struct Habits {
+  bool zeroed_outputs = false;
+  bool contiguous = false;    ///< it does not look at strides
+  bool one_caller = false;    ///< it cannot be called from two threads at once
+  bool no_capture = false;    ///< it allocates or waits
+  std::size_t alignment = 0;  ///< of every buffer, in bytes
+  std::vector<std::string> required_outputs{};
+};
+
+/// Where a kernel runs.
+struct Hosting {
+  /// For a closure, which no other process can make again.
+  bool in_process = false;
+  /// Starts a program that knows the kernel and calls `serve_if_worker`; empty for this program.
+  std::vector<std::string> worker_command{};
+  /// The flags that make the command line know it, for a printed replay command.
+  std::vector<std::string> flags{};
+};
+
+struct Implementation {
+  std::string op;
+  std::string name;
+  std::string summary;
+  DeviceKind device = DeviceKind::cpu;
+  Role role = Role::shipped;
+  bool deterministic = false;
+  Habits habits{};
+  /// Tile sizes and dispatch thresholds. Generators aim at both sides of them.
+  std::vector<std::int64_t> tile_sizes{};
+  Hosting hosting{};
+  std::function<Arithmetic(DType)> arithmetic = Arithmetic::contract;
+  /// Given views with no data. May throw Unsupported.
+  std::function<ScratchOf<std::size_t>(const Call&)> scratch_bytes{};
+  /// Builds the plan, if there is one. Empty in a build that lacks the implementation's device.
+  std::function<Launch(const Call&)> prepare{};
+};
+
+}  // namespace backcheck::harness

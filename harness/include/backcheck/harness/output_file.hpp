@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace backcheck::harness {
+
+/// Leaves the whole of `contents` at `path`, or what was there before. Throws InvalidArgument.
+void write_whole_file(const std::filesystem::path& path, std::string_view contents);
+
+/// Throws now what `write_whole_file` would throw after a long run.
+void require_writable(const std::filesystem::path& path);
+
+/// Throws InvalidArgument if writing `output` would replace `other`.
+void require_distinct(const std::filesystem::path& output, const std::filesystem::path& other);
+
+}  // namespace backcheck::harness

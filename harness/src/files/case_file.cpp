@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include <fmt/format.h>
+
+#include <backcheck/core/detail/checks.hpp>
+#include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/limits.hpp>
+
+#include "files/fields.hpp"
+#include "files/npy.hpp"
+
+namespace backcheck::harness {
+namespace {
+
+Attribute to_attribute(const std::string& name, const Array& array) {
+  if (const auto* text = std::get_if<std::string>(&array)) return detail::lower_case(*text);
+  const auto& tensor = std::get<Tensor>(array);
+  if (tensor.size() != 1) throw InvalidArgument(name, "one value", to_string(tensor.shape()));
+  if (is_integer(tensor.dtype())) return tensor.indices().front();
+  return static_cast<double>(tensor.get(0));
+}
+
+Shape to_shape(const std::string& name, const Array& array) {
+  const auto* sizes = std::get_if<Tensor>(&array);
+  if (sizes == nullptr || sizes->shape().rank() != 1 || !is_integer(sizes->dtype())) {
+    throw InvalidArgument(name, "a list of integers", "something else");
+  }
+  try {
+    return Shape(sizes->indices());
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(name + ": " + error.what());
+  }
+}
+
+/// Removes the entries that describe the case instead of being part of it.
+Attributes take_labels(Arrays& arrays) {
+  Attributes labels;
+  for (const std::string name :
+       {"format_version", "operator", "implementation", "dtype", "outputs", "check_seed"}) {
+    if (auto node = arrays.extract(name)) labels.set(name, to_attribute(name, node.mapped()));
+  }
+  const std::int64_t version = labels.integer_if_present("format_version").value_or(1);
+  if (version < 1 || version > kCaseFormatVersion) {
+    throw InvalidArgument(
+        "format_version",
+        fmt::format("at most {}; a later backcheck may read it", kCaseFormatVersion),
+        std::to_string(version));
+  }
+  return labels;
+}
+
+const Operator& best_match(const Registry& registry, const Arrays& arrays) {
+  const auto fit = [&](const Operator* op) {
+    const auto present = std::ranges::count_if(op->inputs, [&](const InputSpec& input) {
+      return input.kind != InputKind::saved && arrays.contains(input.name);
+    });
+    return std::pair(present, -std::ssize(op->inputs));
+  };
+  return *std::ranges::max(registry.operators(), {}, fit);
+}
+
+/// A gradient's case may be run through its forward, so other operators' arrays are passed over.
+/// Any other name is likely a misspelt one.
+void require_known_names(const Registry& registry, const Operator& op, const Arrays& arrays) {
+  const auto names_of = [](const Operator& of) {
+    std::set<std::string> names(of.outputs.begin(), of.outputs.end());
+    for (const InputSpec& input : of.inputs) names.insert(input.name);
+    for (const Setting& setting : of.settings) {
+      if (setting.is_attribute) names.insert(setting.name);
+    }
+    return names;
+  };
+  std::set<std::string> known;
+  for (const Operator* any : registry.operators()) known.merge(names_of(*any));
+  for (const auto& [name, array] : arrays) {
+    if (known.contains(name)) continue;
+    throw InvalidArgument("an array's name",
+                          fmt::format("one of {}", fmt::join(names_of(op), ", ")),
+                          "'" + excerpt(name) + "'");
+  }
+}
+
+void apply_dtype_label(const std::string& label, const Operator& op, Case& c) {
+  const DType dtype = parse_dtype(label);
+  const DType stored = dtype == DType::bfloat16 ? DType::float32 : dtype;
+  for (const InputSpec& input : op.inputs) {
+    const auto found = c.inputs.find(input.name);
+    if (found == c.inputs.end()) continue;
+    Tensor& tensor = found->second;
+    if (input.kind == InputKind::value) detail::require_dtype(input.name, tensor.view(), stored);
+    if (tensor.dtype() == stored) tensor = tensor.converted(dtype);
+  }
+}
+
+/// NumPy makes an empty list float64. It takes the type of another input of its kind.
+void type_empty_lists(const Operator& op, Case& c) {
+  const auto is_untyped = [](const Tensor& tensor) {
+    return tensor.size() == 0 && tensor.dtype() == DType::float64;
+  };
+  for (const InputSpec& input : op.inputs) {
+    if (!c.inputs.contains(input.name) || !is_untyped(c.input(input.name))) continue;
+    std::optional<DType> dtype;
+    for (const InputSpec& other : op.inputs) {
+      const auto found = c.inputs.find(other.name);
+      if (other.kind != input.kind || found == c.inputs.end() || is_untyped(found->second))
+        continue;
+      if (!dtype || argument_of(other.name) == argument_of(input.name))
+        dtype = found->second.dtype();
+    }
+    if (input.kind == InputKind::index) dtype = dtype.value_or(DType::int64);
+    if (dtype && input.kind != InputKind::saved) {
+      c.inputs.at(input.name) = c.input(input.name).converted(*dtype);
+    }
+  }
+}
+
+Case assemble(const Operator& op, Arrays& arrays, const Attributes& labels) {
+  Case c;
+  for (const InputSpec& input : op.inputs) {
+    auto node = arrays.extract(input.name);
+    if (!node || input.kind == InputKind::ignored) continue;
+    c.inputs[input.name] = numbers_of(input.name, std::move(node.mapped()));
+  }
+  for (const auto& [name, tensor] : c.inputs) require_within_limit(c, name, tensor.shape());
+  for (const Setting& setting : op.settings) {
+    if (!setting.is_attribute || !arrays.contains(setting.name)) continue;
+    const Array& array = arrays.at(setting.name);
+    c.attributes.set(setting.name, setting.domain == Domain::shape
+                                       ? to_shape(setting.name, array)
+                                       : to_attribute(setting.name, array));
+  }
+  type_empty_lists(op, c);
+  if (labels.contains("dtype")) apply_dtype_label(labels.text("dtype"), op, c);
+  c.dtype = c.input(op.inputs.front().name).dtype();
+  c.check_seed = labels.integer_if_present("check_seed").value_or(0);
+  op.complete(c);
+
+  const bool is_own = !labels.contains("operator") || labels.text("operator") == op.name;
+  if (is_own && labels.contains("outputs")) {
+    Fields names;
+    split_fields(labels.text("outputs"), ',', names);
+    if (names.empty()) throw InvalidArgument("outputs", "at least one name", "none");
+    c.outputs.assign(names.begin(), names.end());
+    op.complete(c);  // it may insist on some
+  } else {
+    c.outputs = possible_outputs(op, c);
+  }
+  for (const auto& [name, spec] : requested_specs(op, c)) require_within_limit(c, name, spec.shape);
+  return c;
+}
+
+}  // namespace
+
+void require_within_limit(const Case& c, std::string_view name, const Shape& shape) {
+  std::int64_t extent = 1;
+  for (const std::int64_t side : shape) extent *= std::max<std::int64_t>(side, 1);
+  const std::int64_t most = kCaseElements.given(c.input_elements());
+  if (extent <= most) return;
+  throw InvalidArgument(fmt::format(
+      "{}: shape {} is past the limit of {} elements{}, for a case whose inputs hold {}", name,
+      to_string(shape), most, shape.elements() == 0 ? " with a side of 0 counted as 1" : "",
+      c.input_elements()));
+}
+
+Array to_array(const Attribute& attribute) {
+  if (const auto* text = std::get_if<std::string>(&attribute)) return *text;
+  if (const auto* shape = std::get_if<Shape>(&attribute)) {
+    return Tensor::of_indices(DType::int64, {shape->begin(), shape->end()});
+  }
+  if (const auto* real = std::get_if<double>(&attribute))
+    return Tensor(DType::float64, {}, {*real});
+  return Tensor(DType::int64, {}, {static_cast<Wide>(std::get<std::int64_t>(attribute))});
+}
+
+void write_case(const std::filesystem::path& path, const SavedCase& saved) {
+  Arrays arrays(saved.c.inputs.begin(), saved.c.inputs.end());
+  for (const auto& [name, attribute] : saved.c.attributes) arrays[name] = to_array(attribute);
+  arrays["format_version"] = to_array(kCaseFormatVersion);
+  arrays["operator"] = saved.op->name;
+  if (!saved.implementation.empty()) arrays["implementation"] = saved.implementation;
+  arrays["dtype"] = std::string(name_of(saved.c.dtype));
+  arrays["outputs"] = fmt::format("{}", fmt::join(saved.c.outputs, ","));
+  arrays["check_seed"] = to_array(static_cast<std::int64_t>(saved.c.check_seed));
+  write_npz(path, arrays);
+}
+
+SavedCase read_case(const std::filesystem::path& path, const Registry& registry,
+                    const Operator* op) {
+  Arrays arrays = read_npz(path);
+  try {
+    const Attributes labels = take_labels(arrays);
+    if (op == nullptr) {
+      op = labels.contains("operator") ? &registry.find_operator(labels.text("operator"))
+                                       : &best_match(registry, arrays);
+    }
+    require_known_names(registry, *op, arrays);
+    if (!arrays.contains(op->inputs.front().name)) {
+      throw InvalidArgument(fmt::format("this is no case: it has no {}, only [{}]",
+                                        op->inputs.front().name,
+                                        fmt::join(std::views::keys(arrays), ", ")));
+    }
+    return {op, assemble(*op, arrays, labels),
+            labels.contains("implementation") ? labels.text("implementation") : ""};
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(
+        fmt::format("{}: {}{}", path.string(), op == nullptr ? "" : op->name + ": ", error.what()));
+  }
+}
+
+}  // namespace backcheck::harness

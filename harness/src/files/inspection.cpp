@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include <backcheck/harness/inspection.hpp>
+
+#include "files/archive.hpp"
+#include "files/npy.hpp"
+#include "files/pattern_formats.hpp"
+
+namespace backcheck::harness {
+namespace {
+
+/// Goes by the arrays' names, and unpacks none.
+bool holds_case(const Archive& archive, const Registry& registry) {
+  if (archive.contains("operator")) return true;
+  // A graph may come with its nodes' features, as x.
+  if (archive.contains("edge_index")) return false;
+  return std::ranges::any_of(registry.operators(), [&](const Operator* op) {
+    return archive.contains(op->inputs.front().name);
+  });
+}
+
+}  // namespace
+
+std::variant<Pattern, SavedCase> read_pattern_or_case(const std::filesystem::path& path,
+                                                      const Registry& registry) {
+  if (is_archive(path) && naming(path, [&] { return holds_case(Archive(path), registry); })) {
+    return read_case(path, registry);
+  }
+  Pattern pattern = read_any_pattern(path);
+  std::string obstacle = why_too_sparse(pattern);
+  if (!obstacle.empty()) pattern.assumptions.push_back(std::move(obstacle));
+  return pattern;
+}
+
+}  // namespace backcheck::harness

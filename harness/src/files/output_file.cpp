@@ -1,0 +1,74 @@
+#include <system_error>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <backcheck/core/error.hpp>
+#include <backcheck/harness/output_file.hpp>
+
+namespace backcheck::harness {
+namespace {
+
+namespace fs = std::filesystem;
+
+InvalidArgument write_error(const fs::path& path, int code) {
+  return InvalidArgument("cannot write " + path.string() + ": " +
+                         std::generic_category().message(code));
+}
+
+/// A pipe or a device, such as /dev/stdout, is written to and never replaced.
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : target;
+}
+
+/// Returns errno, or 0.
+int write_file(const fs::path& path, std::string_view contents, bool durably) {
+  const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (file < 0) return errno;
+  int error = 0;
+  while (!contents.empty() && error == 0) {
+    const ssize_t written = ::write(file, contents.data(), contents.size());
+    if (written >= 0) contents.remove_prefix(written);
+    if (written < 0 && errno != EINTR) error = errno;
+  }
+  if (error == 0 && durably && ::fsync(file) != 0) error = errno;
+  return ::close(file) != 0 && error == 0 ? errno : error;
+}
+
+}  // namespace
+
+void require_writable(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) throw write_error(path, EISDIR);
+  const fs::path needed = is_stream(path) ? path : resolved(path).parent_path() / ".";
+  if (::access(needed.c_str(), W_OK) != 0) throw write_error(path, errno);
+}
+
+void require_distinct(const fs::path& output, const fs::path& other) {
+  if (output.empty() || is_stream(output) || resolved(output) != resolved(other)) return;
+  throw InvalidArgument("cannot write " + output.string() +
+                        ": this command also reads or writes that file");
+}
+
+void write_whole_file(const fs::path& path, std::string_view contents) {
+  if (is_stream(path)) {
+    if (const int error = write_file(path, contents, false)) throw write_error(path, error);
+    return;
+  }
+  const fs::path target = resolved(path);
+  const fs::path partial = target.string() + ".partial-" + std::to_string(::getpid());
+  int error = write_file(partial, contents, true);
+  if (error == 0 && ::rename(partial.c_str(), target.c_str()) != 0) error = errno;
+  if (error == 0) return;
+  ::unlink(partial.c_str());
+  throw write_error(path, error);
+}
+
+}  // namespace backcheck::harness

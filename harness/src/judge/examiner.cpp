@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include <backcheck/harness/examiner.hpp>
+
+#include "judge/probe.hpp"
+
+namespace backcheck::harness {
+namespace {
+
+constexpr int kMisalignedPercent = 30;
+
+ProbeResult run_probe(const std::string& probe, const Implementation& implementation,
+                      const ProbeContext& context) {
+  const Operator& op = context.op;
+  if (probe == kFiniteDifferencesCheck && op.derivative) {
+    return check_finite_differences(*op.derivative, context);
+  }
+  for (const Law& law : op.laws) {
+    if (check_name(law) == probe) return check_law(law, context);
+  }
+  return check_conduct(probe, implementation.deterministic, context);
+}
+
+}  // namespace
+
+Conditions conditions_for(const Case& c) {
+  Draw draw(c.check_seed, "conditions");
+  return {draw.below(2) == 0 ? kNanPoison : kFinitePoison,
+          draw.below(100) < kMisalignedPercent ? draw.bits() : 0};
+}
+
+std::vector<std::string> Examiner::probes() const {
+  const Habits& habits = implementation_.habits;
+  const bool on_gpu = implementation_.device == DeviceKind::cuda;
+  std::vector<std::string> probes{kRepeatCheck, kNewDataCheck};
+  if (!habits.contiguous) probes.emplace_back(kStridesCheck);
+  if (!habits.one_caller) probes.emplace_back(kTwoCallersCheck);
+  if (on_gpu) probes.emplace_back(kBusyStreamCheck);
+  if (on_gpu && !habits.no_capture) probes.emplace_back(kCaptureCheck);
+  if (op_.derivative) probes.emplace_back(kFiniteDifferencesCheck);
+  for (const Law& law : op_.laws) probes.push_back(check_name(law));
+  return probes;
+}
+
+Examination Examiner::examine(const Case& c, const CheckChoice& choice) const {
+  const Conditions conditions = conditions_for(c);
+  Outcome outcome = runner_.run(op_, c, conditions);
+  Examination result{.finding = std::move(outcome.misconduct),
+                     .declined = std::move(outcome.declined)};
+  ++(result.declined ? result.tally.unsupported : result.tally.cases);
+  if (result.declined || result.finding) return result;
+  result.checks = {kInputsCheck, kGuardCheck};
+
+  const Arithmetic arithmetic = implementation_.arithmetic(c.dtype);
+  Trial first{c, std::move(outcome.outputs), op_.expect(c, arithmetic)};
+  if (choice.values) {
+    result.checks.emplace_back(kValuesCheck);
+    result.finding = judge(first.expected, first.outputs, result.tally, conditions.poison);
+    if (result.finding) {
+      result.evidence = std::move(first);
+      return result;
+    }
+  }
+
+  const ProbeContext context{op_, first, runner_, arithmetic, conditions};
+  for (const std::string& probe : choice.probes) {
+    ProbeResult probed = run_probe(probe, implementation_, context);
+    if (!probed.applied) continue;
+    result.checks.push_back(probe);
+    result.kinks_left_out += probed.kinks_left_out;
+    result.finding = std::move(probed.finding);
+    if (result.finding) result.probe = probe;
+    if (result.finding || choice.stop_after_one_probe) break;
+  }
+  return result;
+}
+
+}  // namespace backcheck::harness

@@ -1,0 +1,199 @@
+#include "run/arena.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/format.h>
+
+namespace backcheck::harness {
+namespace {
+
+constexpr std::size_t kAlignment = 256;
+
+/// Larger buffers get wider guards, since their kernels stray in larger steps.
+std::size_t guard_bytes(std::size_t buffer_bytes) {
+  return std::clamp<std::size_t>(buffer_bytes / kAlignment, 2, 64) * kAlignment;
+}
+
+std::size_t elements_off_alignment(std::uint64_t misalignment, std::string_view name) {
+  if (misalignment == 0) return 0;
+  Draw draw(misalignment, name);
+  return draw.below(3) == 0 ? 1 + draw.below(3) : 0;
+}
+
+/// NaN lies between the elements, and as far as a row-major misreading would reach.
+Tensor spread(const Tensor& tensor, std::span<const std::int64_t> strides) {
+  const Shape& shape = tensor.shape();
+  std::int64_t extent = 1;
+  for (int axis = 0; axis < shape.rank(); ++axis) extent += (shape[axis] - 1) * strides[axis];
+  Tensor memory(tensor.dtype(), {std::max(extent, tensor.size())});
+  std::ranges::fill(memory.bytes(), kNanPoison);
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    std::int64_t place = 0;
+    std::int64_t rest = i;
+    for (int axis = shape.rank() - 1; axis >= 0; rest /= shape[axis--]) {
+      place += rest % shape[axis] * strides[axis];
+    }
+    std::ranges::copy(tensor.bytes_at(i), memory.bytes_at(place).begin());
+  }
+  return memory;
+}
+
+}  // namespace
+
+const Arena::Buffer& Arena::add(const Job& job, const std::string& name, std::size_t bytes,
+                                std::size_t element, std::byte fill, bool arrives_late) {
+  const std::size_t guard_begin = image_.size();
+  const std::size_t offset =
+      std::max(element, job.alignment) * elements_off_alignment(job.conditions.misalignment, name);
+  const std::size_t begin = guard_begin + guard_bytes(bytes) + offset;
+  const std::size_t guard_end =
+      (begin + bytes + guard_bytes(bytes) + kAlignment - 1) / kAlignment * kAlignment;
+  image_.resize(guard_end, fill);
+  return buffers_.emplace_back(
+      Buffer{name, guard_begin, begin, begin + bytes, guard_end, fill, arrives_late, {}});
+}
+
+const Tensor& Arena::stored(const Job& job, const std::string& name) const {
+  return (spread_.contains(name) ? spread_ : job.inputs).at(name);
+}
+
+void Arena::place(const Job& job, const ScratchOf<std::size_t>& scratch, Call& call) {
+  const std::byte poison = job.conditions.poison;
+  exact_allocations_ = job.exact_allocations;
+  buffers_.clear();
+  image_.clear();
+  spread_.clear();
+  for (const auto& [name, strides] : job.conditions.strides) {
+    spread_[name] = spread(job.inputs.at(name), strides);
+  }
+  for (const auto& [name, tensor] : job.inputs) {
+    const auto bytes = stored(job, name).bytes();
+    // Stale indices could send a kernel outside its buffers.
+    const bool arrives_late = !is_integer(tensor.dtype());
+    const Buffer& buffer =
+        add(job, name, bytes.size(), size_of(tensor.dtype()), kNanPoison, arrives_late);
+    std::ranges::copy(bytes, image_.data() + buffer.begin);
+  }
+  for (const auto& [name, spec] : job.outputs) {
+    const Buffer& buffer = add(job, name, spec.bytes(), size_of(spec.dtype), poison, true);
+    if (job.zeroed_outputs) std::fill_n(image_.data() + buffer.begin, spec.bytes(), std::byte{0});
+  }
+  add(job, "the plan", scratch.plan, 1, poison, false);
+  add(job, "the plan's scratch", scratch.plan_scratch, 1, poison, false);
+  add(job, "the workspace", scratch.workspace, 1, poison, true);
+  upload();
+
+  for (auto& [name, view] : call.inputs) view.data = address(name);
+  for (auto& [name, view] : call.outputs) view.data = address(name);
+  call.scratch = {{address("the plan"), scratch.plan},
+                  {address("the plan's scratch"), scratch.plan_scratch},
+                  {address("the workspace"), scratch.workspace}};
+}
+
+void Arena::upload() {
+  if (exact_allocations_) {
+    for (Buffer& buffer : buffers_) {
+      buffer.own_allocation =
+          device_.allocate(buffer.end - buffer.begin + buffer.begin % kAlignment);
+      device_.upload(address(buffer.name), contents(buffer.name));
+    }
+    return;
+  }
+  if (image_.size() > block_bytes_) {
+    block_.reset();
+    block_bytes_ = 0;
+    block_ = device_.allocate(image_.size() + image_.size() / 4);
+    block_bytes_ = image_.size() + image_.size() / 4;
+  }
+  device_.upload(block_.get(), image_);
+}
+
+void Arena::deliver_late() {
+  late_image_ = device_.allocate(image_.size());
+  device_.upload(late_image_.get(), image_);
+  for (const Buffer& buffer : buffers_) {
+    if (!buffer.arrives_late) continue;
+    device_.fill(address(buffer.name), std::byte{0}, buffer.end - buffer.begin);
+  }
+  device_.synchronize();
+  device_.hold_stream();
+  for (const Buffer& buffer : buffers_) {
+    if (!buffer.arrives_late) continue;
+    device_.copy(address(buffer.name), late_image_.get() + buffer.begin, buffer.end - buffer.begin);
+  }
+}
+
+std::shared_ptr<const void> Arena::memory() const {
+  return exact_allocations_
+             ? std::shared_ptr<const void>(std::make_shared<std::vector<Buffer>>(buffers_))
+             : block_;
+}
+
+const Arena::Buffer& Arena::find(std::string_view name) const {
+  return *std::ranges::find(buffers_, name, &Buffer::name);
+}
+
+std::byte* Arena::address(std::string_view name) const {
+  const Buffer& buffer = find(name);
+  return exact_allocations_ ? buffer.own_allocation.get() + buffer.begin % kAlignment
+                            : block_.get() + buffer.begin;
+}
+
+std::span<const std::byte> Arena::contents(std::string_view name) const {
+  const Buffer& buffer = find(name);
+  return {image_.data() + buffer.begin, buffer.end - buffer.begin};
+}
+
+std::optional<Finding> Arena::check_guards() const {
+  for (const Buffer& buffer : buffers_) {
+    for (std::size_t at = buffer.end; at < buffer.guard_end; ++at) {
+      if (image_[at] == buffer.guard) continue;
+      return Finding{kGuardCheck, fmt::format("a write {} bytes past the end of {}",
+                                              at - buffer.end, buffer.name)};
+    }
+    for (std::size_t at = buffer.begin; at-- > buffer.guard_begin;) {
+      if (image_[at] == buffer.guard) continue;
+      return Finding{kGuardCheck, fmt::format("a write {} bytes before the start of {}",
+                                              buffer.begin - at, buffer.name)};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> Arena::check_inputs(const Job& job) const {
+  for (const auto& [name, given] : job.inputs) {
+    const Tensor& before = stored(job, name);
+    const auto after = contents(name);
+    if (after.empty() || std::memcmp(after.data(), before.bytes().data(), after.size()) == 0) {
+      continue;
+    }
+    const auto changed = std::ranges::mismatch(after, before.bytes()).in1;
+    const auto flat = (changed - after.begin()) / static_cast<int>(size_of(given.dtype()));
+    const std::string place =
+        spread_.contains(name) ? ""
+                               : fmt::format("[{}]", fmt::join(unravel(flat, given.shape()), ", "));
+    return Finding{kInputsCheck, fmt::format("the input {}{} was written", name, place)};
+  }
+  return std::nullopt;
+}
+
+Outcome Arena::collect(const Job& job) {
+  if (exact_allocations_) {
+    for (const Buffer& buffer : buffers_) {
+      device_.download({image_.data() + buffer.begin, buffer.end - buffer.begin},
+                       address(buffer.name));
+    }
+  } else {
+    device_.download(image_, block_.get());
+  }
+  Outcome outcome{.misconduct = check_guards()};
+  if (!outcome.misconduct) outcome.misconduct = check_inputs(job);
+  for (const auto& [name, spec] : job.outputs) {
+    Tensor& output = outcome.outputs[name] = Tensor(spec.dtype, spec.shape);
+    std::ranges::copy(contents(name), output.bytes().begin());
+  }
+  return outcome;
+}
+
+}  // namespace backcheck::harness

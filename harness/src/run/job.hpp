@@ -1,0 +1,27 @@
+#pragma once
+
+#include <backcheck/harness/runner.hpp>
+
+namespace backcheck::harness {
+
+/// All that is needed to make one call, with no operator at hand.
+struct Job {
+  std::string op;
+  Tensors inputs;
+  Attributes attributes;
+  ByName<TensorSpec> outputs;
+  Conditions conditions;
+  bool zeroed_outputs = false;
+  std::size_t alignment = 0;
+  bool exact_allocations = false;
+  std::size_t memory_bytes = 0;
+};
+
+/// The call as the kernel's habits need it, which may ask for more outputs than the case does.
+Job make_job(const Operator& op, const Case& c, const Conditions& conditions, const Habits& habits,
+             const WorkerOptions& options);
+
+/// Drops the outputs that only a habit asked for.
+Outcome as_asked(Outcome outcome, const Case& c);
+
+}  // namespace backcheck::harness

@@ -1,0 +1,180 @@
+#include "run/pursuit.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include <backcheck/harness/parallel.hpp>
+#include <backcheck/harness/saving.hpp>
+#include <backcheck/harness/shrink.hpp>
+
+#include "diagnose/pictures.hpp"
+#include "diagnose/symptoms.hpp"
+#include "run/worker.hpp"
+
+namespace backcheck::harness {
+namespace {
+
+/// Runs of a failing case before it is said not to repeat.
+constexpr int kRetries = 5;
+/// The diagnosis judges cases until it has this many, or enough that fail.
+constexpr std::int64_t kMostCasesToDiagnose = 3000;
+constexpr std::size_t kEnoughFailures = 60;
+
+CheckChoice only(const std::string& probe) {
+  return probe.empty() ? CheckChoice{true, {}} : CheckChoice{false, {probe}};
+}
+
+}  // namespace
+
+Pursuit::Pursuit(const Operator& op, const Implementation& implementation,
+                 const VerifyOptions& options, Runner& runner, IsKnown is_known, Suspect suspect)
+    : op_(op),
+      implementation_(implementation),
+      options_(options),
+      runner_(runner),
+      examiner_(op, implementation, runner),
+      is_known_(std::move(is_known)),
+      suspect_(std::move(suspect)),
+      same_check_(only(suspect_.examination.probe)),
+      smallest_(suspect_.c),
+      failure_{
+          .finding = suspect_.finding, .origin = suspect_.origin, .case_index = suspect_.index} {}
+
+void Pursuit::report(reports::Verification& verification, int jobs) {
+  const bool hangs = failure_.finding.check == kHangCheck;
+  if (hangs) runner_.lose_patience();
+  set_crash_note(fmt::format("backcheck: {} crashed while {} was being shrunk\n",
+                             implementation_.name, suspect_.origin));
+  verification.verdict = reports::Verdict::failed;
+  try {
+    if (confirm()) {
+      shrink_case();
+      // Another fault may hang the cases that a diagnosis runs.
+      runner_.lose_patience();
+      if (options_.diagnosis_budget.count() > 0 && options_.pattern == nullptr) diagnose(jobs);
+    } else {
+      verification.verdict = reports::Verdict::flaky;
+    }
+  } catch (const Interrupted&) {
+    failure_.diagnosis.emplace_back(
+        "the run was interrupted before it had finished with this case");
+  }
+  if (hangs) failure_.finding = suspect_.finding;  // which says how long it was given at first
+  failure_.pictures = pictures_of_patterns(op_, suspect_.c);
+  if (const auto& evidence = suspect_.examination.evidence) {
+    std::ranges::move(pictures_of_errors(*evidence), std::back_inserter(failure_.pictures));
+  }
+  failure_.smallest_case = describe(smallest_);
+  if (!options_.case_folder.empty()) save();
+  verification.failure = failure_;
+}
+
+bool Pursuit::fails(const Case& c, bool in_a_fresh_worker) {
+  if (in_a_fresh_worker) runner_.restart();
+  const auto finding = examiner_.examine(c, same_check_).finding;
+  // A smaller case may hang where the first one did not. One whole wait for that is enough.
+  if (finding && finding->check == kHangCheck) runner_.lose_patience();
+  if (!finding || finding->check != failure_.finding.check) return false;
+  failure_.finding = *finding;
+  return true;
+}
+
+/// A saved case is replayed by a fresh worker, so that is where it has to fail.
+bool Pursuit::confirm() {
+  if (fails(suspect_.c, true)) {
+    int only_when_fresh = 0;
+    while (only_when_fresh < kRetries && !fails(suspect_.c, false) && fails(suspect_.c, true)) {
+      ++only_when_fresh;
+    }
+    needs_fresh_workers_ = only_when_fresh == kRetries;
+    if (needs_fresh_workers_) {
+      failure_.diagnosis.emplace_back(
+          "only the first call goes wrong; the same call again is right");
+    }
+    return true;
+  }
+  for (int attempt = 1; attempt < kRetries; ++attempt) {
+    if (fails(suspect_.c, false)) return true;
+  }
+  return adopt_another_check();
+}
+
+/// What earlier cases left behind may have spoilt this one. A probe can show that by itself.
+bool Pursuit::adopt_another_check() {
+  runner_.restart();
+  const Examination all = examiner_.examine(suspect_.c, {true, examiner_.probes()});
+  if (!all.finding) return false;
+  failure_.finding = *all.finding;
+  same_check_ = only(all.probe);
+  return true;
+}
+
+void Pursuit::shrink_case() {
+  const auto is_known = [&](const Case& c) {
+    return is_known_(traits_of(op_, c, {}), failure_.finding);
+  };
+  const bool is_apart = !is_known(suspect_.c);
+  const auto shrink_with = [&](bool fresh_workers) {
+    const auto still_fails = [&](const Case& c) {
+      // Shrinking must not slide from a new fault into a known one.
+      return !(is_apart && is_known(c)) && fails(c, fresh_workers);
+    };
+    Shrunk shrunk = shrink(op_, suspect_.c, still_fails, options_.shrink_budget);
+    smallest_ = std::move(shrunk.c);
+    failure_.shrink_steps = shrunk.steps;
+  };
+  shrink_with(needs_fresh_workers_);
+  if (needs_fresh_workers_ || failure_.shrink_steps == 0) return;
+  for (int attempt = 0; attempt < kRetries; ++attempt) {
+    if (fails(smallest_, true)) return;
+  }
+  // It failed only through what other cases had left behind.
+  if (fails(suspect_.c, true)) shrink_with(true);
+}
+
+void Pursuit::diagnose(int jobs) {
+  const auto deadline = std::chrono::steady_clock::now() + options_.diagnosis_budget;
+  std::vector<Traits> failing;
+  std::vector<Traits> passing;
+  Symptoms symptoms;
+  std::mutex mutex;
+  for_each_until(jobs, [&](std::int64_t index) {
+    if (index >= kMostCasesToDiagnose || std::chrono::steady_clock::now() > deadline) return false;
+    const Generated generated = generate_case(op_, options_, index, implementation_.tile_sizes);
+    const Examination seen = examiner_.examine(generated.c, same_check_);
+    Traits traits = traits_of(op_, generated.c, generated.classes);
+    const std::scoped_lock lock(mutex);
+    if (!seen.finding) {
+      const bool was_probed = same_check_.probes.empty() ||
+                              std::ranges::count(seen.checks, same_check_.probes.front()) > 0;
+      if (!seen.declined && was_probed) passing.push_back(std::move(traits));
+    } else if (seen.finding->check == failure_.finding.check && !is_known_(traits, *seen.finding)) {
+      failing.push_back(std::move(traits));
+      if (seen.evidence) symptoms.add(*seen.evidence);
+    }
+    return failing.size() < kEnoughFailures;
+  });
+  if (failing.empty()) return;
+
+  const std::vector<Condition> conditions = common_ground(failing, passing);
+  for (const Condition& condition : conditions) failure_.conditions.push_back(condition.text());
+  failure_.diagnosis.push_back(fmt::format("{} of {} cases fail{}{}", failing.size(),
+                                           failing.size() + passing.size(),
+                                           conditions.empty() ? "" : ": ", in_words(conditions)));
+  std::ranges::move(symptoms.sentences(), std::back_inserter(failure_.diagnosis));
+}
+
+void Pursuit::save() {
+  try {
+    failure_.case_file = save_case(options_.case_folder, op_, implementation_, smallest_);
+  } catch (const std::exception& error) {
+    failure_.smallest_case += fmt::format("(not saved: {})\n", error.what());
+    return;
+  }
+  failure_.replay_command =
+      replay_command(options_.program, implementation_, failure_.case_file, options_.workers);
+}
+
+}  // namespace backcheck::harness

@@ -1,0 +1,98 @@
+#include "run/scoreboard.hpp"
+
+#include <algorithm>
+
+#include <backcheck/harness/declarations.hpp>
+
+namespace backcheck::harness {
+
+using reports::Verdict;
+using reports::Verification;
+
+Scoreboard::Scoreboard(const Operator& op, const Implementation& implementation,
+                       const WorkerOptions& workers, const std::vector<KnownFault>& known_failures)
+    : op_(op),
+      implementation_(implementation),
+      is_sanitized_(is_under_sanitizer(workers)),
+      verification_{.op = op.name,
+                    .implementation = implementation.name,
+                    .waivers = waivers_of(implementation.habits)} {
+  if (op.derivative && !op.derivative->exemption.empty()) {
+    verification_.checks_not_run = {kFiniteDifferencesCheck + (" of " + op.derivative->exemption)};
+  }
+  for (const KnownFault& fault : known_failures) {
+    if (fault.op != op.name || fault.implementation != implementation.name) continue;
+    Known& known = known_.emplace_back(Known{{}, fault.check});
+    for (const std::string& text : fault.conditions) {
+      known.conditions.push_back(Condition::parse(op, text));
+    }
+    verification_.known_failures.push_back({fault.label});
+  }
+}
+
+bool Scoreboard::Known::covers(const Traits& traits) const {
+  return std::ranges::all_of(conditions, [&](const Condition& c) { return c.holds(traits); });
+}
+
+bool Scoreboard::is_known(const Traits& traits, const Finding& finding) const {
+  return std::ranges::any_of(
+      known_, [&](const Known& known) { return known.covers(traits) && known.explains(finding); });
+}
+
+bool Scoreboard::count_known(const Generated& generated, const std::optional<Finding>& finding) {
+  if (known_.empty()) return false;
+  const Traits traits = traits_of(op_, generated.c, generated.classes);
+  for (std::size_t i = 0; i < known_.size(); ++i) {
+    if (!known_[i].covers(traits)) continue;
+    ++verification_.known_failures[i].covered;
+    if (finding && known_[i].explains(*finding)) ++verification_.known_failures[i].failed;
+  }
+  return finding && is_known(traits, *finding);
+}
+
+bool Scoreboard::add(const Generated& generated, const Examination& examination) {
+  const DType dtype = generated.c.dtype;
+  const std::string type(name_of(dtype));
+  verification_.dtypes[type] += examination.tally;
+  verification_.arithmetic[type] = describe(implementation_.arithmetic(dtype));
+  if (examination.declined) {
+    verification_.reason = *examination.declined;
+    return false;
+  }
+  verification_.kinks_left_out += examination.kinks_left_out;
+  for (const std::string& check : examination.checks) {
+    // The sanitizer watches each buffer in place of the guard bands.
+    ++verification_.checks[is_sanitized_ && check == kGuardCheck ? kSanitizerCheck : check];
+  }
+  for (const std::string& name : generated.classes) ++verification_.classes[name];
+  return count_known(generated, examination.finding);
+}
+
+Verification Scoreboard::skipped(const std::string& reason) const {
+  Verification verification = verification_;
+  verification.verdict = Verdict::skipped;
+  verification.reason = reason;
+  return verification;
+}
+
+Verification Scoreboard::result(const std::vector<std::string>& probes) const {
+  Verification v = verification_;
+  v.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  for (const std::string& probe : probes) {
+    if (!v.checks.contains(probe)) v.checks_not_run.push_back(probe);
+  }
+  const Tally total = v.total();
+  if (total.cases == 0 && total.unsupported > 0) {
+    v.verdict = Verdict::unsupported;
+  } else if (total.elements == total.weak) {
+    v.verdict = Verdict::inconclusive;
+    v.reason = "no element was judged strongly";
+  } else if (std::ranges::any_of(v.known_failures, [](const auto& k) { return k.failed > 0; })) {
+    v.verdict = Verdict::known_failure;
+  } else {
+    v.verdict = Verdict::passed;
+  }
+  return v;
+}
+
+}  // namespace backcheck::harness

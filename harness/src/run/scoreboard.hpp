@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+
+#include <backcheck/harness/examiner.hpp>
+#include <backcheck/harness/known_failures.hpp>
+
+#include "diagnose/traits.hpp"
+
+namespace backcheck::harness {
+
+/// Adds examinations up into a verdict.
+class Scoreboard {
+ public:
+  Scoreboard(const Operator& op, const Implementation& implementation, const WorkerOptions& workers,
+             const std::vector<KnownFault>& known_failures);
+
+  /// Returns whether the case failed in a way that is known.
+  bool add(const Generated& generated, const Examination& examination);
+  bool is_known(const Traits& traits, const Finding& finding) const;
+
+  reports::Verification skipped(const std::string& reason) const;
+  /// The verdict so far, taking no new failure into account. `probes` are all that could have run.
+  reports::Verification result(const std::vector<std::string>& probes) const;
+
+ private:
+  struct Known {
+    std::vector<Condition> conditions;
+    std::string check;
+
+    bool covers(const Traits& traits) const;
+    bool explains(const Finding& finding) const { return check.empty() || check == finding.check; }
+  };
+
+  bool count_known(const Generated& generated, const std::optional<Finding>& finding);
+
+  const Operator& op_;
+  const Implementation& implementation_;
+  bool is_sanitized_;
+  std::vector<Known> known_;  ///< in the order of the verification's
+  reports::Verification verification_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace backcheck::harness

@@ -1,0 +1,19 @@
+// The two kinds of runner.
+#pragma once
+
+#include <backcheck/harness/runner.hpp>
+
+namespace backcheck::harness {
+
+/// A worker's last arguments are this, an operator, an implementation and a GPU's number.
+inline constexpr const char* kWorkerFlag = "--backcheck-worker";
+
+std::unique_ptr<Runner> make_worker_runner(const Implementation& implementation,
+                                           const WorkerOptions& options);
+std::unique_ptr<Runner> make_local_runner(const Implementation& implementation,
+                                          const WorkerOptions& options);
+
+/// What is printed if a kernel takes this process down during one of this thread's next calls.
+void set_crash_note(std::string note);
+
+}  // namespace backcheck::harness

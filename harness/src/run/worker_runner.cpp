@@ -1,0 +1,164 @@
+// The parent's side: it keeps the case, so a worker's death costs only the worker.
+#include <algorithm>
+#include <mutex>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include <backcheck/core/error.hpp>
+#include <backcheck/harness/subprocess.hpp>
+
+#include "run/sanitizer.hpp"
+#include "run/wire.hpp"
+#include "run/worker.hpp"
+
+namespace backcheck::harness {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto kStartPatience = 2min;
+constexpr Clock::duration kLeastPatience = 250ms;
+constexpr int kSlowestCallsInAHang = 4;
+constexpr int kSanitizerSlowdown = 10;
+
+struct Worker {
+  std::optional<SanitizerLog> log;
+  std::unique_ptr<Subprocess> process;
+  std::thread::id last_caller;
+};
+
+[[noreturn]] void throw_for_no_start(const std::string& ending) {
+  // As on our own command line, that status means bad input, and the worker has said what it was.
+  if (ending.ends_with("status 2")) throw InvalidArgument("a worker could not load the kernel");
+  throw DeviceError("a worker did not start: it " + ending);
+}
+
+class WorkerRunner : public Runner {
+ public:
+  WorkerRunner(const Implementation& implementation, WorkerOptions options)
+      : implementation_(implementation), options_(std::move(options)) {}
+
+  Outcome run(const Operator& op, const Case& c, const Conditions& conditions) override {
+    const std::string job = encode(make_job(op, c, conditions, implementation_.habits, options_));
+    std::unique_lock gpu_turn(gpu_, std::defer_lock);
+    if (implementation_.device == DeviceKind::cuda) gpu_turn.lock();
+
+    if (options_.should_stop && options_.should_stop()) throw Interrupted();
+    std::unique_ptr<Worker> worker = take_worker();
+    const auto start = Clock::now();
+    Outcome outcome = exchange(*worker->process, job, patience_for(c));
+    if (worker->log) {
+      if (auto report = worker->log->finding()) outcome = {.misconduct = std::move(report)};
+    }
+    // After other misconduct its memory or its CUDA context may be spoilt.
+    if (!outcome.misconduct || outcome.misconduct->check == kErrorCheck) {
+      const std::scoped_lock lock(mutex_);
+      slowest_call_ = std::max(slowest_call_, Clock::now() - start);
+      worker->last_caller = std::this_thread::get_id();
+      idle_.push_back(std::move(worker));
+    }
+    return as_asked(std::move(outcome), c);
+  }
+
+  void restart() override {
+    const std::scoped_lock lock(mutex_);
+    idle_.clear();
+  }
+
+  void lose_patience() override {
+    const std::scoped_lock lock(mutex_);
+    is_patient_ = false;
+  }
+
+ private:
+  Clock::duration patience_for(const Case& c) {
+    const Clock::duration usual = (options_.patience + c.input_elements() / 1000 * 1ms) *
+                                  (is_under_sanitizer(options_) ? kSanitizerSlowdown : 1);
+    const std::scoped_lock lock(mutex_);
+    if (is_patient_) return usual;
+    return std::min(usual, std::max(kLeastPatience, kSlowestCallsInAHang * slowest_call_));
+  }
+
+  std::optional<std::string> await(Subprocess& process, Clock::time_point deadline) const {
+    const auto stop_if_asked = [&] {
+      if (!options_.should_stop || !options_.should_stop()) return;
+      process.stop(0ms);
+      throw Interrupted();
+    };
+    while (!process.channel().is_ready_by(std::min(deadline, Clock::now() + 100ms))) {
+      stop_if_asked();
+      if (Clock::now() >= deadline) return std::nullopt;
+    }
+    auto message = process.channel().receive(deadline);
+    stop_if_asked();  // the signal may have ended the worker too
+    return message;
+  }
+
+  Outcome exchange(Subprocess& process, const std::string& job, Clock::duration patience) const {
+    const auto deadline = Clock::now() + patience;
+    process.channel().send(job);
+    if (const auto message = await(process, deadline)) return open(*message);
+    if (Clock::now() < deadline) {
+      return {.misconduct = Finding{"crash", "the worker " + process.stop(5s)}};
+    }
+    process.stop(0ms);
+    const double seconds = std::chrono::duration<double>(patience).count();
+    return {.misconduct = Finding{kHangCheck, fmt::format("no result after {:.3g} s", seconds)}};
+  }
+
+  static Outcome open(const std::string& message) {
+    Reply reply = decode_reply(message);
+    if (reply.machine_fault) throw DeviceError(*reply.machine_fault);
+    return std::move(reply.outcome);
+  }
+
+  /// A thread gets the worker that it had, where the probes expect the kernel's state to be.
+  std::unique_ptr<Worker> take_worker() {
+    if (const std::scoped_lock lock(mutex_); !idle_.empty()) {
+      auto chosen = std::ranges::find(idle_, std::this_thread::get_id(), &Worker::last_caller);
+      if (chosen == idle_.end()) chosen = idle_.begin();
+      auto worker = std::move(*chosen);
+      idle_.erase(chosen);
+      return worker;
+    }
+    return start_worker();
+  }
+
+  std::unique_ptr<Worker> start_worker() const {
+    auto worker = std::make_unique<Worker>();
+    std::vector<std::string> command;
+    if (!options_.sanitizer.empty()) {
+      command = worker->log.emplace().command(implementation_.device, options_.sanitizer);
+    }
+    const std::vector<std::string>& program = implementation_.hosting.worker_command;
+    if (program.empty()) command.push_back(this_program().string());
+    command.insert(command.end(), program.begin(), program.end());
+    command.insert(command.end(), {kWorkerFlag, implementation_.op, implementation_.name,
+                                   std::to_string(options_.gpu_ordinal)});
+    worker->process = std::make_unique<Subprocess>(command);
+    Subprocess& process = *worker->process;
+    const auto ready = await(process, Clock::now() + kStartPatience);
+    if (!ready) throw_for_no_start(process.stop(5s));
+    open(*ready);
+    return worker;
+  }
+
+  const Implementation& implementation_;
+  WorkerOptions options_;
+  std::mutex gpu_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+  Clock::duration slowest_call_{};
+  bool is_patient_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_worker_runner(const Implementation& implementation,
+                                           const WorkerOptions& options) {
+  return std::make_unique<WorkerRunner>(implementation, options);
+}
+
+}  // namespace backcheck::harness
