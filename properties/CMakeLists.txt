@@ -1,0 +1,67 @@
+backcheck_library(properties
+  src/addmm/family.cpp
+  src/addmm/generator.cpp
+  src/addmm/laws.cpp
+  src/addmm/oracle.cpp
+  src/builtin.cpp
+  src/common/description.cpp
+  src/common/traced_product.cpp
+  src/cvm/family.cpp
+  src/cvm/generator.cpp
+  src/cvm/laws.cpp
+  src/cvm/oracle.cpp
+  src/message_passing/arguments.cpp
+  src/message_passing/classes.cpp
+  src/message_passing/cpu.cpp
+  src/message_passing/family.cpp
+  src/message_passing/generator.cpp
+  src/message_passing/laws.cpp
+  src/message_passing/oracle.cpp
+  src/message_passing/pinned.cpp
+  src/sparse_matmul/arguments.cpp
+  src/sparse_matmul/classes.cpp
+  src/sparse_matmul/family.cpp
+  src/sparse_matmul/generator.cpp
+  src/sparse_matmul/laws.cpp
+  src/sparse_matmul/oracle.cpp
+  src/sparse_matmul/parts.cpp
+  src/sparse_matmul/term_limit.cpp
+  src/thor/family.cpp
+  src/thor/generator.cpp
+  src/thor/oracle.cpp
+  src/thor/parts.cpp)
+target_include_directories(backcheck_properties PRIVATE src)
+target_link_libraries(backcheck_properties
+  PUBLIC backcheck::harness
+  PRIVATE backcheck::reference backcheck_core_detail)
+
+if(BACKCHECK_HAS_CUDA)
+  target_sources(backcheck_properties PRIVATE
+    src/addmm/cuda.cpp
+    src/cvm/cuda.cpp
+    src/message_passing/cuda.cpp
+    src/sparse_matmul/cuda.cpp
+    src/thor/cuda.cpp)
+  target_link_libraries(backcheck_properties PRIVATE backcheck::cuda backcheck::cuda_baseline)
+else()
+  target_sources(backcheck_properties PRIVATE src/no_cuda.cpp)
+endif()
+
+add_subdirectory(selftest)
+
+backcheck_tests(properties
+  SOURCES
+    tests/audit_test.cpp
+    tests/builtin_test.cpp
+    tests/case_file_test.cpp
+    tests/catalog_test.cpp
+    tests/faults_test.cpp
+    tests/main.cpp
+    tests/mocks.cpp
+    tests/oracle_test.cpp
+    tests/product_faults_test.cpp
+  LIBRARIES backcheck::reports backcheck::selftest backcheck_testing)
+if(BACKCHECK_TESTS)
+  target_include_directories(properties_tests PRIVATE src selftest/src)
+  target_link_libraries(properties_tests PRIVATE backcheck::reference)
+endif()

@@ -1,0 +1,75 @@
+// Versions of send_ue_recv_grad that each test one reaction of the harness. The planted faults,
+// which imitate real ones, are in ../selftest.
+#include <cmath>
+#include <csignal>
+
+#include <backcheck/core/error.hpp>
+
+#include "faults/planter.hpp"
+#include "test_registry.hpp"
+
+namespace backcheck::properties {
+namespace {
+
+using namespace selftest;
+
+void change_x_grad(const Call& call, const std::function<Wide(Wide)>& to) {
+  if (!call.output("x_grad")) return;
+  edit_outputs(call, [&](Tensors& outputs) {
+    change(outputs.at("x_grad"), [&](auto, Wide v) { return to(v); });
+  });
+}
+
+void turns_nan_to_zero(Call& call, const Kernel& correct) {
+  correct(call);
+  change_x_grad(call, [](Wide v) { return std::isnan(v) ? 0 : v; });
+}
+
+void adds_a_constant(Call& call, const Kernel& correct) {
+  correct(call);
+  change_x_grad(call, [](Wide v) { return v + 1; });
+}
+
+void writes_before_the_workspace(Call& call, const Kernel& correct) {
+  correct(call);
+  call.scratch.workspace.data()[-4] = std::byte{0};
+}
+
+void reads_past_the_end(Call& call, const Kernel& correct) {
+  correct(call);
+  const TensorView& g = call.input("out_grad");
+  const Wide past = copy_of({bytes_of(g).data() + bytes_of(g).size(), g.dtype, {1}}).get(0);
+  change_x_grad(call, [=](Wide v) { return v + 0 * past; });
+}
+
+void skips_one_call_in_100(Call& call, const Kernel& correct) {
+  static int calls = 0;
+  if (++calls % 100 != 0) correct(call);
+}
+
+void crashes_on_three_edges(Call& call, const Kernel& correct) {
+  if (call.input("src_index").shape[0] >= 3) static_cast<void>(std::raise(SIGSEGV));
+  correct(call);
+}
+
+void declines_all_but_float32(Call& call, const Kernel& correct) {
+  if (call.input("x").dtype != DType::float32) throw Unsupported("float32 only");
+  correct(call);
+}
+
+}  // namespace
+
+void add_mocks(harness::Registry& registry) {
+  const auto add = [&](const char* name, const Planter::Misconduct& run) {
+    registry.add(misbehaving(registry, "send_ue_recv_grad", name, run));
+  };
+  add("turns-nan-to-zero", turns_nan_to_zero);
+  add("adds-a-constant", adds_a_constant);
+  add("writes-before-the-workspace", writes_before_the_workspace);
+  add("reads-past-the-end", reads_past_the_end);
+  add("skips-one-call-in-100", skips_one_call_in_100);
+  add("crashes-on-three-edges", crashes_on_three_edges);
+  add("declines-all-but-float32", declines_all_but_float32);
+}
+
+}  // namespace backcheck::properties
