@@ -1,0 +1,37 @@
+// Benchmarks: ours and the peers' kernels, verified and timed on the same inputs in one run.
+#pragma once
+
+#include <filesystem>
+
+#include <backcheck/harness/registry.hpp>
+#include <backcheck/reports/record.hpp>
+
+namespace backcheck::bench {
+
+struct NamedPattern {
+  std::string name;
+  harness::Pattern pattern;
+};
+
+struct Options {
+  /// All on one device. Only workloads of their operators run.
+  std::vector<const harness::Implementation*> implementations;
+  int gpu_ordinal = 0;
+  std::vector<DType> dtypes;  ///< empty for float32 and float16
+  std::vector<NamedPattern> inputs;
+  int repeats = 20;
+  /// The interpreter that runs the peers; empty to run none.
+  std::string python;
+  /// Passed to Google Benchmark, as in --benchmark_filter=gcn.
+  std::vector<std::string> benchmark_flags;
+  std::function<void(const reports::Measurement&)> on_measurement;
+  /// Told when a workload's timed launches begin and end. Nothing reads their outputs.
+  std::function<void(bool)> on_timing{};
+  /// The `backcheck` program, near which the peers' scripts lie; empty for this program.
+  std::filesystem::path program{};
+};
+
+/// Adds the measurements, the copy bandwidth and the peers' versions to `record`.
+void run(const harness::Registry& registry, const Options& options, reports::Record& record);
+
+}  // namespace backcheck::bench

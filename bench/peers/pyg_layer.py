@@ -1,0 +1,20 @@
+"""send_ue_recv as a PyG layer."""
+
+import torch
+from torch_geometric.nn import MessagePassing
+from torch_geometric.typing import OptTensor
+
+
+class Layer(MessagePassing):
+    def __init__(self, message_op: str, reduce_op: str, rows: int) -> None:
+        super().__init__(aggr=reduce_op, node_dim=0)
+        self.message_op = message_op
+        self.rows = rows
+
+    def forward(self, x: torch.Tensor, y: OptTensor, edges: torch.Tensor) -> torch.Tensor:
+        return self.propagate(edges, x=(x, None), y=y, size=(x.shape[0], self.rows))
+
+    def message(self, x_j: torch.Tensor, y: OptTensor) -> torch.Tensor:
+        if y is None:
+            return x_j
+        return x_j * y if self.message_op == "mul" else x_j + y

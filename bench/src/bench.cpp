@@ -1,0 +1,201 @@
+// Each workload is one Google Benchmark. An iteration times every implementation in turn, and the
+// peers run straight before and after the iterations.
+#include <algorithm>
+#include <deque>
+
+#include <benchmark/benchmark.h>
+
+#include <backcheck/core/error.hpp>
+#include <backcheck/reports/render.hpp>
+
+#include "ceilings.hpp"
+#include "contender.hpp"
+#include "peers.hpp"
+
+namespace backcheck::bench {
+namespace {
+
+class Timekeeper {
+ public:
+  Timekeeper(const Registry& registry, const Options& options, reports::Record& record)
+      : registry_(registry),
+        options_(options),
+        record_(record),
+        kind_(options.implementations.front()->device),
+        device_(Device::open(kind_, options.gpu_ordinal)) {}
+
+  std::vector<Workload> workloads() const {
+    std::vector<Workload> all;
+    for (const auto family : {message_passing_workloads, sparse_matmul_workloads, addmm_workloads,
+                              thor_workloads, cvm_workloads}) {
+      for (Workload& workload : family(options_, kind_)) {
+        if (std::ranges::count(options_.implementations, workload.op, &Implementation::op) > 0 &&
+            std::ranges::count(registry_.find_operator(workload.op).dtypes({}), workload.dtype) >
+                0) {
+          all.push_back(std::move(workload));
+        }
+      }
+    }
+    return all;
+  }
+
+  void measure(const Workload& workload, benchmark::State& state) {
+    const Operator& op = registry_.find_operator(workload.op);
+    const Problem problem = workload.make();
+    const double floor = floor_us(problem);
+    Peers* peers = peers_for(problem);
+    const Resident resident(*device_, problem);
+    std::deque<Contender> contenders = set_up(op, problem, resident);
+    contenders.front().run_forward();
+    SampleJudge judge(op, problem, resident.sampled_cases());
+
+    const int peer_repeats = (options_.repeats + 1) / 2;
+    auto variants = peers != nullptr ? peers->start(op.name, problem, judge, peer_repeats)
+                                     : std::vector<PeerVariant>();
+    for (Contender& contender : contenders) contender.verify(judge);
+    if (options_.on_timing) options_.on_timing(true);
+    while (state.KeepRunning()) {
+      for (Contender& contender : contenders) {
+        const auto sample = contender.time_once();
+        if (&contender == &contenders.front()) state.SetIterationTime(1e-6 * sample.value_or(0));
+      }
+    }
+    if (options_.on_timing) options_.on_timing(false);
+    for (Contender& contender : contenders) contender.verify(judge);
+
+    reports::Measurement measurement{workload.suite, workload.name,
+                                     op.name,        std::string(name_of(workload.dtype)),
+                                     problem.sizes,  floor};
+    measurement.device = kind_ == DeviceKind::cuda ? "cuda" : "cpu";
+    measurement.floor_bytes = problem.floor_bytes;
+    measurement.floor_flops = problem.floor_flops;
+    for (const Contender& contender : contenders) measurement.timings.push_back(contender.timing());
+    if (peers != nullptr) {
+      std::ranges::move(peers->finish(std::move(variants), peer_repeats),
+                        std::back_inserter(measurement.timings));
+    }
+    publish(measurement, state);
+  }
+
+ private:
+  /// The time for what must move once, or for the arithmetic if that is longer.
+  double floor_us(const Problem& problem) {
+    reports::Machine& machine = record_.machine;
+    if (!machine.copy_gb_per_s) machine.copy_gb_per_s = copy_gb_per_s(*device_, kind_);
+    const double moving =
+        1e-3 * static_cast<double>(problem.floor_bytes) / machine.copy_gb_per_s.value_or(1);
+    if (problem.floor_flops == 0 || kind_ == DeviceKind::cpu) return moving;
+    const std::string type(name_of(problem.dtype));
+    if (!machine.gemm_tflops.contains(type)) {
+      const auto rate = gemm_tflops(registry_, *device_, problem.dtype);
+      if (!rate) return moving;
+      machine.gemm_tflops[type] = *rate;
+    }
+    return std::max(moving, 1e-6 * problem.floor_flops / machine.gemm_tflops.at(type));
+  }
+
+  /// Python starts slowly, so not before a workload needs it.
+  Peers* peers_for(const Problem& problem) {
+    if (!problem.has_python_peers || options_.python.empty()) return nullptr;
+    if (!peers_) {
+      const auto program = options_.program.empty() ? harness::this_program() : options_.program;
+      peers_ = std::make_unique<Peers>(options_.python, program, kind_, options_.gpu_ordinal);
+      record_.machine.libraries.insert(peers_->libraries().begin(), peers_->libraries().end());
+    }
+    return peers_.get();
+  }
+
+  /// A gradient that came with no forward gets its saved values from ours.
+  const Implementation* forward_for(const Operator& forward, const Implementation& gradient) const {
+    const auto all = registry_.implementations(forward);
+    const auto namesake = std::ranges::find(all, gradient.name, &Implementation::name);
+    if (namesake != all.end()) return *namesake;
+    return &registry_.find_implementation(forward, kind_ == DeviceKind::cpu ? "cpu" : "cuda");
+  }
+
+  std::deque<Contender> set_up(const Operator& op, const Problem& problem,
+                               const Resident& resident) {
+    std::deque<Contender> contenders;
+    for (const Implementation* implementation : options_.implementations) {
+      if (implementation->op != op.name) continue;
+      const Implementation* forward = op.derivative && !problem.forward_outputs.empty()
+                                          ? forward_for(*op.derivative->forward, *implementation)
+                                          : nullptr;
+      contenders.emplace_back(*device_, problem, resident, *implementation, forward);
+      if (problem.yardstick && problem.yardstick->implementation == implementation->name) {
+        contenders.emplace_back(*device_, problem, resident, *implementation, nullptr,
+                                &*problem.yardstick);
+      }
+    }
+    return contenders;
+  }
+
+  void publish(const reports::Measurement& measurement, benchmark::State& state) {
+    for (const reports::Timing& timing : measurement.timings) {
+      if (timing.samples_us.empty()) continue;
+      state.counters[timing.name + " us"] = reports::quantile(timing.samples_us, 0.5);
+    }
+    if (const auto& first = measurement.timings.front(); first.samples_us.empty()) {
+      state.SkipWithError(first.note.c_str());
+    }
+    record_.measurements.push_back(measurement);
+    if (options_.on_measurement) options_.on_measurement(measurement);
+  }
+
+  const Registry& registry_;
+  const Options& options_;
+  reports::Record& record_;
+  DeviceKind kind_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Peers> peers_;
+};
+
+/// The caller prints each measurement, which says more than Google Benchmark's own row.
+class SilentReporter : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+  void ReportRuns(const std::vector<Run>& /*runs*/) override {}
+};
+
+void initialize(std::vector<std::string>& words) {
+  std::vector<char*> argv;
+  argv.reserve(words.size());
+  for (std::string& word : words) argv.push_back(word.data());
+  int argc = static_cast<int>(argv.size());
+  benchmark::Initialize(&argc, argv.data());
+  if (argc > 1) {
+    throw InvalidArgument("bench", "its own options or Google Benchmark's",
+                          "'" + std::string(argv[1]) + "'");
+  }
+}
+
+}  // namespace
+
+void run(const Registry& registry, const Options& options, reports::Record& record) {
+  std::vector<std::string> words{"backcheck bench"};
+  words.insert(words.end(), options.benchmark_flags.begin(), options.benchmark_flags.end());
+  initialize(words);
+
+  Timekeeper timekeeper(registry, options, record);
+  benchmark::ClearRegisteredBenchmarks();
+  for (const Workload& workload : timekeeper.workloads()) {
+    const std::string name = workload.op + "/" + workload.suite + "/" + workload.name + "/" +
+                             std::string(name_of(workload.dtype));
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it
+    benchmark::RegisterBenchmark(
+        name.c_str(),
+        [&timekeeper, workload](benchmark::State& state) { timekeeper.measure(workload, state); })
+        ->Iterations(options.repeats)
+        ->UseManualTime()
+        ->Unit(benchmark::kMicrosecond);
+  }
+  SilentReporter silent;
+  const std::size_t matched =
+      benchmark::RunSpecifiedBenchmarks(options.on_measurement ? &silent : nullptr);
+  benchmark::ClearRegisteredBenchmarks();
+  if (matched == 0 && record.measurements.empty()) {
+    throw InvalidArgument("no workload matches; --benchmark_list_tests prints their names");
+  }
+}
+
+}  // namespace backcheck::bench
