@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include <backcheck/bench/bench.hpp>
+#include <backcheck/core/error.hpp>
+#include <backcheck/reports/render.hpp>
+
+#include "recorder.hpp"
+#include "selection.hpp"
+#include "suite_workloads.hpp"
+
+namespace backcheck::cli {
+namespace {
+
+struct BenchFlags {
+  std::vector<std::string> ops;
+  KernelFlags kernels;
+  RecordFlags record;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> inputs;
+  int repeats = 20;
+  bool no_peers = false;
+  std::vector<std::string> benchmark_flags;
+};
+
+void declare(Flags& flags, BenchFlags& to) {
+  flags.list({"op", "OP", "Operators; all by default"}, to.ops);
+  to.kernels.declare(flags);
+  flags.names({"--dtype", "T", "float32 and float16 by default"}, to.dtypes);
+  flags.list({"--input", "FILE", "Add workloads on a real graph"}, to.inputs);
+  flags.count({"--repeats", "N", "Samples of each kernel"}, to.repeats, 100'000);
+  flags.toggle("--no-peers", to.no_peers, "Time only backcheck's kernels");
+  to.record.declare(flags, false);
+  flags.rest(to.benchmark_flags);
+}
+
+std::vector<bench::NamedPattern> read_inputs(const std::vector<std::string>& files) {
+  std::vector<bench::NamedPattern> inputs;
+  for (const std::string& file : files) {
+    std::filesystem::path stem = std::filesystem::path(file).filename();
+    if (stem.extension() == ".gz") stem = stem.stem();
+    std::string name = stem.stem();
+    while (std::ranges::count(inputs, name, &bench::NamedPattern::name) > 0) name += "+";
+    inputs.push_back({name, harness::read_pattern(file)});
+    if (inputs.back().pattern.entries() == 0)
+      throw InvalidArgument(file + ": has no entries to time");
+  }
+  return inputs;
+}
+
+/// Everything on one device: the GPU's kernels and baselines if there is a GPU, else the CPU's.
+std::vector<const Implementation*> contenders(const BenchFlags& flags, const Selection& selection,
+                                              bool has_gpu) {
+  const std::vector<const Operator*> ops = selection.operators(flags.ops);
+  const DeviceKind usual = has_gpu || selection.needs_gpu() ? DeviceKind::cuda : DeviceKind::cpu;
+  const DeviceKind device =
+      selection.device().value_or(selection.has_own_kernels() && !flags.kernels.with_builtin
+                                      ? selection.implementations(*ops.front()).front()->device
+                                      : usual);
+  std::vector<const Implementation*> all;
+  const Registry& registry = selection.registry();
+  for (const Operator* op : ops) {
+    const auto chosen = selection.implementations(*op);
+    const bool named = !flags.kernels.implementations.empty();
+    for (const Implementation* candidate : named ? chosen : registry.implementations(*op)) {
+      if (named || (candidate->device == device && candidate->name != "reference")) {
+        all.push_back(candidate);
+      }
+    }
+  }
+  if (std::ranges::count(all, all.front()->device, &Implementation::device) != std::ssize(all)) {
+    throw InvalidArgument("--impl", "implementations for one device", "both CPU and CUDA ones");
+  }
+  return all;
+}
+
+bool has_flag(const BenchFlags& flags, std::string_view prefix) {
+  return std::ranges::any_of(flags.benchmark_flags,
+                             [&](const std::string& flag) { return flag.starts_with(prefix); });
+}
+
+void time_suite(const Selection& selection, const bench::Options& options,
+                reports::Record& record) {
+  for (const Workload& workload : selection.suite().workloads) {
+    std::vector<const Implementation*> kernels = options.implementations;
+    std::erase_if(kernels,
+                  [&](const Implementation* kernel) { return kernel->op != workload.op->name; });
+    if (kernels.empty()) continue;
+    for (const DType dtype : dtypes_of(workload, options.dtypes)) {
+      record.measurements.push_back(
+          time_workload(workload, dtype, kernels, options.repeats, {options.gpu_ordinal}));
+      if (options.on_measurement) options.on_measurement(record.measurements.back());
+    }
+  }
+}
+
+/// A Python function runs in a worker, and these workloads are too large to send to one.
+void time_builtin_workloads(const Selection& selection, bench::Options options,
+                            reports::Record& record) {
+  std::erase_if(options.implementations, [&](const Implementation* kernel) {
+    if (kernel->prepare) return false;
+    if (options.on_measurement) print(kernel->name + " is timed only on a suite's workloads\n");
+    return true;
+  });
+  if (!options.implementations.empty()) bench::run(selection.registry(), options, record);
+}
+
+std::string describe_machine(const reports::Machine& machine, bool on_gpu) {
+  std::string text = "measured on " + (on_gpu ? machine.card : "the CPU");
+  if (machine.copy_gb_per_s) text += fmt::format(", copy {:.0f} GB/s", *machine.copy_gb_per_s);
+  for (const auto& [dtype, rate] : machine.gemm_tflops) {
+    text += fmt::format(", {} GEMM {:.0f} TFLOP/s", dtype, rate);
+  }
+  for (const auto& [name, version] : machine.libraries)
+    text += fmt::format(", {} {}", name, version);
+  return text + "\n";
+}
+
+Status benchmark(const Registry& builtin, const BenchFlags& flags) {
+  const Selection selection(builtin, flags.kernels);
+  const harness::GpuInfo gpu = harness::find_gpu(selection.gpu_ordinal());
+  bench::Options options{contenders(flags, selection, gpu.present()),
+                         selection.gpu_ordinal(),
+                         parse_dtypes(flags.dtypes),
+                         read_inputs(flags.inputs),
+                         flags.repeats,
+                         flags.no_peers ? "" : flags.kernels.python,
+                         flags.benchmark_flags};
+  Recorder recorder(flags.record, flags.inputs, selection.gpu_ordinal());
+  const bool on_gpu = options.implementations.front()->device == DeviceKind::cuda;
+  if (on_gpu && !gpu.present()) throw DeviceError("a GPU is required, but " + gpu.why_absent);
+
+  // Google Benchmark's own formats get standard output to themselves.
+  const bool prints = !has_flag(flags, "--benchmark_format");
+  if (prints && !gpu.present()) print("CUDA was skipped: " + gpu.why_absent + "\n");
+  if (prints) options.on_measurement = [](const auto& done) { print(reports::render(done)); };
+  reports::Record& record = recorder.record();
+  try {
+    if (!has_flag(flags, "--benchmark_list_tests")) time_suite(selection, options, record);
+    if (selection.suite().workloads.empty() || flags.kernels.with_builtin) {
+      time_builtin_workloads(selection, options, record);
+    }
+  } catch (const DeviceError&) {
+    if (!record.measurements.empty()) recorder.write_files();
+    throw;
+  }
+  if (prints && !record.measurements.empty()) {
+    print("\n" + reports::render_ratios(record.measurements) +
+          describe_machine(record.machine, on_gpu));
+  }
+  recorder.write_files();
+
+  for (const reports::Measurement& measurement : record.measurements) {
+    for (const reports::Timing& timing : measurement.timings) {
+      if (!timing.is_peer && reports::is_wrong(timing.verdict)) return Status::wrong;
+    }
+  }
+  return Status::held;
+}
+
+}  // namespace
+
+Command bench_command() {
+  return make_command({"bench",
+                       "Time kernels beside their peers; Google Benchmark's flags work too",
+                       {"backcheck bench --benchmark_list_tests",
+                        "backcheck bench send_ue_recv_grad --benchmark_filter=rmat/gcn",
+                        "backcheck bench --input cora.mtx --benchmark_filter=real/"}},
+                      declare, benchmark);
+}
+
+}  // namespace backcheck::cli

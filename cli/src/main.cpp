@@ -1,0 +1,75 @@
+// The command line: flags in, exit status out.
+#include <iostream>
+
+#include <backcheck/bench/large.hpp>
+#include <backcheck/core/error.hpp>
+#include <backcheck/harness/plugins.hpp>
+#include <backcheck/harness/runner.hpp>
+#include <backcheck/properties/builtin.hpp>
+#include <backcheck/selftest/catalog.hpp>
+
+#include "command_line.hpp"
+
+namespace backcheck::cli {
+
+// Each is in the file of its name.
+Command list_command();
+Command verify_command();
+Command replay_command();
+Command run_command();
+Command inspect_command();
+Command audit_command();
+Command bench_command();
+Command nightly_command();
+Command compare_command();
+Command report_command();
+Command merge_command();
+Command selftest_command();
+
+namespace {
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  commands.push_back(list_command());
+  commands.push_back(verify_command());
+  commands.push_back(replay_command());
+  commands.push_back(run_command());
+  commands.push_back(inspect_command());
+  commands.push_back(audit_command());
+  commands.push_back(bench_command());
+  commands.push_back(nightly_command());
+  commands.push_back(compare_command());
+  commands.push_back(report_command());
+  commands.push_back(merge_command());
+  commands.push_back(selftest_command());
+  return commands;
+}
+
+int fail(Status status, std::string_view message) {
+  std::cerr << "backcheck: " << message << "\n";
+  return static_cast<int>(status);
+}
+
+}  // namespace
+}  // namespace backcheck::cli
+
+int main(int argc, char** argv) {
+  using namespace backcheck;
+  using cli::Status;
+  try {
+    harness::Registry registry = properties::builtin_registry();
+    if (selftest::is_needed_by(argc, argv)) selftest::add_kernels(registry);
+    if (argc > 2 && std::string_view(argv[1]) == harness::kPluginFlag) {
+      for (auto& kernel : harness::load_plugin(argv[2], registry)) registry.add(std::move(kernel));
+    }
+    harness::serve_if_worker(argc, argv, registry);
+    bench::serve_if_large_worker(argc, argv, registry);
+    return static_cast<int>(cli::dispatch(cli::all_commands(), registry, argc, argv));
+  } catch (const InvalidArgument& error) {
+    return cli::fail(Status::bad_input, error.what());
+  } catch (const std::bad_alloc&) {
+    return cli::fail(Status::machine_cannot, "out of memory");
+  } catch (const std::exception& error) {
+    return cli::fail(Status::machine_cannot, error.what());
+  }
+}

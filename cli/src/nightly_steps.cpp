@@ -1,0 +1,152 @@
+// Each step is a command of this program, in a process of its own, so a crash costs only that step.
+#include "nightly_steps.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <backcheck/core/error.hpp>
+#include <backcheck/harness/subprocess.hpp>
+#include <backcheck/reports/names.hpp>
+#include <backcheck/reports/provenance.hpp>
+
+namespace backcheck::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using reports::Outline;
+using reports::Record;
+
+Words command_for(std::string_view step, const NightlyFlags& flags) {
+  Words words{program_invocation_name, std::string(step)};
+  words.insert(words.end(), flags.ops.begin(), flags.ops.end());
+  const auto add = [&](const std::string& flag, const std::string& value) {
+    if (!value.empty()) words.push_back(flag + "=" + value);
+  };
+  const auto add_count = [&](const std::string& flag, std::int64_t count) {
+    if (count > 0) add(flag, std::to_string(count));
+  };
+  const KernelFlags& kernels = flags.kernels;
+  for (const std::string& name : kernels.implementations) add("--impl", name);
+  add("--device", kernels.device);
+  for (const std::string& plugin : kernels.plugins) add("--plugin", plugin);
+  add("--suite", kernels.suite);
+  for (const std::string& function : kernels.functions) add("--function", function);
+  add("--python", kernels.python);
+  add("--framework", kernels.framework);
+  add("--arithmetic", kernels.arithmetic);
+  add("--habits", kernels.habits);
+  if (kernels.deterministic) words.emplace_back("--deterministic");
+  words.emplace_back("--with-builtin");
+  for (const std::string& dtype : flags.dtypes) add("--dtype", dtype);
+  if (step == "bench") {
+    for (const std::string& input : flags.inputs) add("--input", input);
+    add_count("--repeats", flags.repeats);
+    if (flags.no_peers) words.emplace_back("--no-peers");
+    add("--benchmark_filter", flags.filter.value_or(""));
+    return words;
+  }
+  add_count("--jobs", flags.jobs);
+  add("--case-dir", fs::path(flags.history) / (step == "audit" ? "worst-cases" : "cases"));
+  if (step == "verify") {
+    add_count("--cases", flags.cases.value_or(0));
+    add("--seed", flags.seed.value_or(""));
+    add("--known-failures", flags.known_failures);
+    add("--saved-cases", flags.saved_cases);
+    add("--shard", "1/1");  // even as a task of a Slurm array
+  }
+  return words;
+}
+
+/// Returns the status that `wait` gives. The child does not outlive us.
+int run_ourselves(Words words) {
+  const fs::path program = harness::this_program();
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() == parent) ::execv(program.c_str(), argv.data());
+    ::_exit(static_cast<int>(Status::machine_cannot));
+  }
+  int status = 0;
+  if (child < 0 || ::waitpid(child, &status, 0) < 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot run " + words[1]);
+  }
+  return status;
+}
+
+/// The step's record, or nothing. If the step did not finish, `gaps` says so.
+std::optional<Record> run_step(Words words, const History& history, Words& gaps) {
+  const std::string step = words[1];
+  const fs::path file = history.scratch() / (step + ".json");
+  fs::remove(file);
+  words.push_back("--json=" + file.string());
+  print("== " + step + "\n");
+  const int status = run_ourselves(std::move(words));
+  std::optional<Record> record;
+  if (fs::exists(file)) record = read_record(file);
+  if (WIFSIGNALED(status)) {
+    gaps.push_back(step + " was ended by a signal: " + strsignal(WTERMSIG(status)));
+  } else if (!record || (WEXITSTATUS(status) != 0 && status_of(*record, {}) == Status::held)) {
+    gaps.push_back(step + " stopped with status " + std::to_string(WEXITSTATUS(status)));
+  }
+  return record;
+}
+
+/// Times once more the workloads that seem to have regressed: a loss must show twice.
+void confirm_losses(Record& timed, std::vector<Outline> runs, const History& history,
+                    NightlyFlags flags, Words& gaps) {
+  runs.push_back(reports::outline_of(timed, "tonight"));
+  std::string suspects;
+  for (const reports::Change& change : reports::compare(runs, history.baseline()).changes) {
+    if (change.shift != reports::Shift::lost) continue;
+    suspects += suspects.empty() ? "^" : "|^";
+    for (const char c : change.workload) {
+      if (std::string_view(R"(\^$.|?*+()[{)").find(c) != std::string_view::npos) suspects += '\\';
+      suspects += c;
+    }
+    suspects += "/";
+  }
+  if (suspects.empty() || status_of(timed, {}) == Status::wrong) return;
+  flags.filter = suspects;
+  std::optional<Record> again = run_step(command_for("bench", flags), history, gaps);
+  if (!again) return;
+  for (reports::Measurement& second : again->measurements) {
+    for (reports::Measurement& first : timed.measurements) {
+      if (reports::name_of(first) == reports::name_of(second)) first = second;
+    }
+  }
+}
+
+}  // namespace
+
+Record run_steps(const NightlyFlags& flags, const History& history,
+                 const std::vector<Outline>& earlier) {
+  Record start;
+  reports::stamp(start);
+  std::vector<reports::NamedRecord> parts;
+  Words gaps;
+  for (const std::string_view step : kSteps) {
+    if (std::ranges::count(flags.skipped, step) > 0) continue;
+    std::optional<Record> record = run_step(command_for(step, flags), history, gaps);
+    if (!record) continue;
+    if (step == "bench") confirm_losses(*record, earlier, history, flags, gaps);
+    // The checkout may change while we run.
+    record->commit = start.commit;
+    parts.push_back({std::string(step), std::move(*record)});
+  }
+  if (parts.empty()) throw DeviceError("no step left a record, so none is added to the history");
+  Record whole = merge_records(parts);
+  whole.time = start.time;
+  whole.command = start.command;
+  whole.gaps.insert(whole.gaps.end(), gaps.begin(), gaps.end());
+  return whole;
+}
+
+}  // namespace backcheck::cli

@@ -1,0 +1,212 @@
+#include "selection.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include <backcheck/core/detail/checks.hpp>
+#include <backcheck/harness/plugins.hpp>
+
+namespace backcheck::cli {
+namespace {
+
+template <class T>
+void add_once(std::vector<T>& values, T value) {
+  if (std::ranges::count(values, value) == 0) values.push_back(value);
+}
+
+PythonFunction function_of(const std::string& entry, const KernelFlags& flags) {
+  const std::size_t equals = entry.find('=');
+  if (equals == std::string::npos) {
+    throw InvalidArgument("--function", "OP=module:function", "'" + entry + "'");
+  }
+  return {.op = entry.substr(0, equals),
+          .function = entry.substr(equals + 1),
+          .folder = std::filesystem::current_path(),
+          .framework = flags.framework,
+          .device = detail::lower_case(flags.device),
+          .arithmetic = flags.arithmetic,
+          .habits = flags.habits,
+          .deterministic = flags.deterministic};
+}
+
+std::vector<std::string> flags_that_bring(const std::string& entry, const KernelFlags& flags) {
+  std::vector<std::string> words{"--function", entry};
+  for (const auto& [flag, value] :
+       {std::pair("--framework", flags.framework), std::pair("--device", flags.device),
+        std::pair("--arithmetic", flags.arithmetic), std::pair("--habits", flags.habits)}) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  }
+  if (flags.deterministic) words.emplace_back("--deterministic");
+  return words;
+}
+
+}  // namespace
+
+void KernelFlags::declare(Flags& flags) {
+  flags.names({"--impl", "NAME", "Implementations, as `list` names them"}, implementations);
+  flags.text({"--device", "D", "cpu, cuda or cuda:N"}, device);
+  flags.toggle("--require-gpu", require_gpu, "Exit with 3 if there is no GPU");
+  flags.list({"--plugin", "LIB", "Your kernels, from a shared library"}, plugins);
+  flags.text({"--suite", "FILE", "Your kernels and workloads, from a suite file"}, suite);
+  flags.list({"--function", "OP=MODULE:NAME", "Your kernel, from Python"}, functions);
+  flags.text({"--framework", "NAME", "Its arrays: numpy, torch, jax, cupy or paddle"}, framework);
+  flags.text({"--arithmetic", "WORDS", "Its arithmetic, as in tf32,flush_to_zero"}, arithmetic);
+  flags.text({"--habits", "WORDS", "What it expects, as in contiguous,alignment=16"}, habits);
+  flags.toggle("--deterministic", deterministic, "It gives the same bits from run to run");
+  flags.text({"--python", "PROGRAM", "The interpreter for it, and for a benchmark's peers"},
+             python);
+  flags.toggle("--with-builtin", with_builtin, "Take backcheck's kernels as well as yours");
+}
+
+std::uint64_t parse_seed(const std::optional<std::string>& text) {
+  if (!text) return std::random_device()();
+  std::uint64_t seed = 0;
+  const char* last = text->data() + text->size();
+  const auto [end, error] = std::from_chars(text->data(), last, seed);
+  if (error != std::errc() || end != last) {
+    throw InvalidArgument("--seed", "a whole number below 2^64", "'" + *text + "'");
+  }
+  return seed;
+}
+
+std::vector<DType> parse_dtypes(const std::vector<std::string>& names) {
+  std::vector<DType> dtypes;
+  for (const std::string& name : names) add_once(dtypes, parse_dtype(name));
+  return dtypes;
+}
+
+Selection::Selection(Registry builtin, const KernelFlags& flags)
+    : registry_(std::move(builtin)), flags_(flags) {
+  parse_device();
+  if (!flags.suite.empty()) suite_ = read_suite(flags.suite, registry_);
+  add_own_kernels();
+}
+
+void Selection::add_own(Implementation implementation) {
+  own_.emplace_back(implementation.op, implementation.name);
+  registry_.add(std::move(implementation));
+}
+
+void Selection::add_own_kernels() {
+  if (flags_.functions.empty() &&
+      (!flags_.framework.empty() || !flags_.habits.empty() || flags_.deterministic)) {
+    throw InvalidArgument(
+        "--framework, --habits and --deterministic describe a --function; a plugin or a suite "
+        "declares its own");
+  }
+  std::vector<std::filesystem::path> libraries = suite_.plugins;
+  libraries.insert(libraries.end(), flags_.plugins.begin(), flags_.plugins.end());
+  for (const auto& library : libraries) {
+    for (auto& kernel : harness::load_plugin(library, registry_)) add_own(std::move(kernel));
+  }
+  for (const PythonFunction& function : suite_.functions) {
+    add_own(implementation_of(function, registry_, flags_.python,
+                              {"--suite", std::filesystem::absolute(flags_.suite).string()}));
+  }
+  for (const std::string& entry : flags_.functions) {
+    add_own(implementation_of(function_of(entry, flags_), registry_, flags_.python,
+                              flags_that_bring(entry, flags_)));
+  }
+}
+
+bool Selection::is_own(const Implementation& implementation) const {
+  return std::ranges::count(own_, std::pair(implementation.op, implementation.name)) > 0;
+}
+
+void Selection::parse_device() {
+  const std::string device = detail::lower_case(flags_.device);
+  if (device.empty()) return;
+  device_ = device == "cpu" ? DeviceKind::cpu : DeviceKind::cuda;
+  if (device == "cpu" || device == "cuda") return;
+  constexpr std::string_view kPrefix = "cuda:";
+  const char* end = device.data() + device.size();
+  if (device.starts_with(kPrefix)) {
+    const auto read = std::from_chars(device.data() + kPrefix.size(), end, gpu_ordinal_);
+    if (read.ec == std::errc() && read.ptr == end && gpu_ordinal_ >= 0) return;
+  }
+  throw InvalidArgument("--device", "cpu, cuda or cuda:N", "'" + flags_.device + "'");
+}
+
+std::vector<const Operator*> Selection::operators(
+    const std::vector<std::string>& names,
+    const std::function<void(const Operator&)>& require) const {
+  const auto require_suitable = [&](const Operator& op) {
+    if (require) require(op);
+    implementations(op);
+  };
+  std::vector<const Operator*> ops;
+  for (const std::string& name : names) {
+    add_once(ops, &registry_.find_operator(name));
+    require_suitable(*ops.back());
+  }
+  if (!ops.empty()) return ops;
+  for (const Operator* op : registry_.operators()) {
+    try {
+      require_suitable(*op);
+      ops.push_back(op);
+    } catch (const InvalidArgument&) {
+      continue;
+    }
+  }
+  if (!ops.empty()) return ops;
+  require_suitable(own_.empty() ? *registry_.operators().front()
+                                : registry_.find_operator(own_.front().first));
+  return ops;
+}
+
+std::vector<const Implementation*> Selection::unnamed(const Operator& op,
+                                                      const std::string& usual) const {
+  const auto those = [&](const std::function<bool(const Implementation&)>& is_wanted) {
+    std::vector<const Implementation*> all = registry_.implementations(op);
+    std::erase_if(all, [&](const Implementation* candidate) {
+      return !is_wanted(*candidate) || candidate->device != device_.value_or(candidate->device);
+    });
+    return all;
+  };
+  const bool takes_builtin = own_.empty() || flags_.with_builtin;
+  const auto may_run = [&](const Implementation& i) { return takes_builtin || is_own(i); };
+  auto chosen = those([&](const Implementation& i) { return may_run(i) && i.name == usual; });
+  if (!chosen.empty()) return chosen;
+  if (own_.empty() && !usual.empty()) {
+    try {
+      registry_.find_implementation(op, usual);
+    } catch (const InvalidArgument& error) {
+      throw InvalidArgument(error.what() +
+                            std::string("; if that is yours, bring it with --plugin, --function or "
+                                        "--suite, or else choose another with --impl"));
+    }
+  }
+  chosen = those(
+      [&](const Implementation& i) { return may_run(i) && i.role == harness::Role::shipped; });
+  if (!chosen.empty() || takes_builtin) return chosen;
+  throw InvalidArgument(
+      "operator", "one that your kernels compute on this device, such as " + own_.front().first,
+      op.name);
+}
+
+std::vector<const Implementation*> Selection::implementations(const Operator& op,
+                                                              const std::string& usual) const {
+  std::vector<const Implementation*> chosen;
+  for (const std::string& name : flags_.implementations) {
+    add_once(chosen, &registry_.find_implementation(op, name));
+    if (device_ && chosen.back()->device != device_) {
+      throw InvalidArgument("--impl", "one that runs on " + flags_.device, "'" + name + "'");
+    }
+  }
+  if (chosen.empty()) chosen = unnamed(op, usual);
+  if (flags_.require_gpu &&
+      std::ranges::count(chosen, DeviceKind::cuda, &Implementation::device) == 0) {
+    throw InvalidArgument("--require-gpu", "a CUDA implementation among those chosen", "none");
+  }
+  return chosen;
+}
+
+void Selection::require_machine() const {
+  if (!needs_gpu()) return;
+  if (const harness::GpuInfo gpu = harness::find_gpu(gpu_ordinal_); !gpu.present()) {
+    throw DeviceError("a GPU is required, but " + gpu.why_absent);
+  }
+}
+
+}  // namespace backcheck::cli
