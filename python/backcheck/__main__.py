@@ -1,0 +1,3 @@
+from backcheck._program import main
+
+main()

@@ -1,0 +1,186 @@
+"""Calls a user's function with a case's arguments, and takes its gradients."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from backcheck._check.case import Case, gradient_name
+from backcheck._check.formats import FORMATS
+from backcheck._check.signature import Signature
+from backcheck._frameworks import Array, Framework
+from backcheck._sparse import Sparse
+
+Tensors: TypeAlias = dict[str, Array]
+# From cotangents by output to gradients by input. A gradient is None where nothing depends on it.
+Pullback: TypeAlias = Callable[[Tensors], Tensors]
+
+_FRAMEWORKS = ("torch", "jax", "paddle", "cupy", "numpy")
+
+
+class WrongResult(Exception):
+    """What a function returned cannot be judged. The message says what to change."""
+
+
+def name_of(function: object) -> str:
+    function = function.func if isinstance(function, functools.partial) else function
+    if getattr(function, "__name__", None) == "apply":
+        function = getattr(function, "__self__", function)
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
+def likely_frameworks(function: Any) -> list[str]:
+    """The frameworks in use: first those that the function's own code names."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    mentioned = [function, getattr(function, "__self__", None)]
+    if inspect.isfunction(function):
+        variables = inspect.getclosurevars(function)
+        mentioned += [*variables.globals.values(), *variables.nonlocals.values()]
+    homes = {
+        (item.__name__ if inspect.ismodule(item) else str(getattr(item, "__module__", "")))
+        for item in mentioned
+    }
+    packages = {home.partition(".")[0] for home in homes}
+    in_use = [name for name in _FRAMEWORKS if name in sys.modules]
+    return sorted(in_use, key=lambda name: name == "numpy" or name not in packages)
+
+
+def _keywords(function: Callable[..., Any], signature: Signature) -> set[str]:
+    """Arguments go by name if the function has all their names; else only its attributes may."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return set()
+    kinds = {p.kind for p in parameters}
+    named = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+    arguments = set(signature.arguments)
+    ordered = [p.name for p in parameters if p.kind <= p.VAR_POSITIONAL]
+    takes_any = inspect.Parameter.VAR_KEYWORD in kinds and set(ordered) <= arguments
+    if arguments <= named or takes_any:
+        return arguments
+    last = max(i for i, name in enumerate(signature.arguments) if name not in named)
+    keywords = set(signature.arguments[last + 1 :])
+    try:
+        inspect.signature(function).bind(*range(last + 1), **dict.fromkeys(keywords))
+    except TypeError as error:
+        expected = ", ".join(signature.arguments)
+        raise TypeError(f"{name_of(function)} cannot be called with {expected}: {error}") from None
+    return keywords
+
+
+@dataclass(frozen=True)
+class Forward:
+    outputs: Tensors
+    pullback: Pullback | None  # None where there is no autograd
+
+
+class Function:
+    def __init__(
+        self, function: Callable[..., Any], signature: Signature, framework: Framework
+    ) -> None:
+        self.function, self.signature, self.framework = function, signature, framework
+        self._keywords = _keywords(function, signature)
+
+    def is_float(self, array: Array) -> bool:
+        return self.framework.dtype_of(array) in FORMATS
+
+    def run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+        if wanted and self.framework.name == "jax":
+            return self._run_jax(case, tensors, wanted)
+        tensors = {k: self._leaf(v) if k in wanted else v for k, v in tensors.items()}
+        returned = self._call(case, tensors)
+        if isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1]):
+            return Forward(self._named(returned[0]), self._own_pullback(returned[1], case))
+        outputs = self._named(returned)
+        if self.framework.name not in ("torch", "paddle"):
+            return Forward(outputs, None)
+        leaves = {key: tensors[key] for key in wanted}
+        return Forward(outputs, functools.partial(self._autograd, outputs, leaves))
+
+    def _call(self, case: Case, tensors: Tensors) -> Any:
+        arguments = {n: tensors.get(n, case.scalars.get(n)) for n in self.signature.arguments}
+        for tensor in self.signature.tensors:
+            if tensor.is_sparse and tensor.key in tensors:
+                parts = ("values", "row_offsets", "col_indices", "indices")
+                fields = {part: tensors.get(f"{tensor.name}.{part}") for part in parts}
+                arguments[tensor.name] = Sparse(shape=tensor.shape(case.scalars), **fields)
+        by_name = {name: arguments.pop(name) for name in self._keywords}
+        return self.function(*arguments.values(), **by_name)
+
+    def _named(self, returned: Any) -> Tensors:
+        declared = [output.name for output in self.signature.outputs]
+        if isinstance(returned, Mapping):
+            outputs = dict(returned)
+            if all(declared) and declared and set(declared) != set(outputs):
+                raise WrongResult(f"it returned {', '.join(outputs)}, not {', '.join(declared)}")
+        else:
+            values = list(returned) if isinstance(returned, tuple | list) else [returned]
+            if declared and len(declared) != len(values):
+                raise WrongResult(f"it returned {len(values)} outputs, not {len(declared)}")
+            names = ["out"] if len(values) == 1 else [f"out{i}" for i in range(len(values))]
+            names = [d or n for d, n in zip(declared or names, names, strict=True)]
+            outputs = dict(zip(names, values, strict=True))
+        for name, value in outputs.items():
+            if not self.framework.owns(value):
+                kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+                raise WrongResult(f"{name} is a {kind}; return an array of {self.framework.name}")
+        return outputs
+
+    def _leaf(self, tensor: Array) -> Array:
+        if self.framework.name == "torch":
+            return tensor.detach().requires_grad_()
+        if self.framework.name == "paddle":
+            tensor = tensor.detach()
+            tensor.stop_gradient = False
+        return tensor
+
+    def _autograd(self, outputs: Tensors, leaves: Tensors, cotangents: Tensors) -> Tensors:
+        library = sys.modules[self.framework.name]
+        is_torch = self.framework.name == "torch"
+        tracked = [
+            name
+            for name in cotangents
+            if (outputs[name].requires_grad if is_torch else not outputs[name].stop_gradient)
+        ]
+        if not tracked:
+            return dict.fromkeys(leaves)
+        gradients = (library.autograd.grad if is_torch else library.grad)(
+            [outputs[name] for name in tracked],
+            list(leaves.values()),
+            [cotangents[name] for name in tracked],
+            allow_unused=True,
+        )
+        # An embedding may give a sparse gradient.
+        dense = [g.to_dense() if is_torch and g is not None else g for g in gradients]
+        return dict(zip(leaves, dense, strict=True))
+
+    def _run_jax(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+        jax = sys.modules["jax"]
+        order: list[str] = []  # JAX sorts the keys
+
+        def floats_of(leaves: Tensors) -> tuple[Tensors, Tensors]:
+            outputs = self._named(self._call(case, tensors | leaves))
+            order[:] = outputs
+            return {name: v for name, v in outputs.items() if self.is_float(v)}, outputs
+
+        floats, vjp, outputs = jax.vjp(floats_of, {k: tensors[k] for k in wanted}, has_aux=True)
+        zeros = {name: jax.numpy.zeros_like(value) for name, value in floats.items()}
+        return Forward(
+            {name: outputs[name] for name in order}, lambda given: dict(vjp(zeros | given)[0])
+        )
+
+    def _own_pullback(self, backward: Callable[..., Any], case: Case) -> Pullback:
+        keys = [t.key for t in self.signature.tensors if t.has_gradient]
+
+        def pullback(cotangents: Tensors) -> Tensors:
+            returned = backward(*cotangents.values())
+            if isinstance(returned, Mapping):
+                return {k: returned.get(gradient_name(k), returned.get(k)) for k in case.wanted}
+            gradients = list(returned) if isinstance(returned, tuple | list) else [returned]
+            if len(gradients) != len(keys):
+                raise WrongResult(f"its backward must return the gradients of {', '.join(keys)}")
+            return {k: g for k, g in zip(keys, gradients, strict=True) if k in case.wanted}
+
+        return pullback

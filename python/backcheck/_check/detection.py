@@ -1,0 +1,64 @@
+"""Works out which framework's arrays a function takes, by trying it on small cases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from backcheck import _frameworks
+from backcheck._check.calling import Function, likely_frameworks, name_of
+from backcheck._check.case import Case
+from backcheck._check.declarations import Arithmetic
+from backcheck._check.expression import SignatureError
+from backcheck._check.finding import traceback_of
+from backcheck._check.oracle import Oracle
+from backcheck._check.signature import Signature
+from backcheck._errors import Unsupported
+
+
+def kernel_framework(
+    function: Callable[..., Any], signature: Signature, case: Case, device: str | None
+) -> str:
+    """The first that it accepts, or else the likeliest: the run then reports what went wrong."""
+    on_gpu = str(device or "cpu") != "cpu"
+    names = [n for n in likely_frameworks(function) if not (on_gpu and n == "numpy")] or ["torch"]
+    for name in names if len(names) > 1 else ():
+        try:
+            framework = _frameworks.load(name, device)
+            with framework.scope():
+                dtypes = {key: case.dtype_of(key, signature) for key in case.arrays}
+                tensors = {k: framework.from_numpy(v, dtypes[k]) for k, v in case.arrays.items()}
+                Function(function, signature, framework).run(case, tensors, case.wanted)
+        except Unsupported:
+            return name
+        except Exception:
+            continue
+        return name
+    return names[0]
+
+
+def oracle_for(
+    reference: Callable[..., Any], signature: Signature, cases: Sequence[Case], first: str
+) -> Oracle:
+    """It runs on the CPU, and in the kernel's framework if it can."""
+    names = sorted(likely_frameworks(reference), key=lambda name: name != first or name == "numpy")
+    problems: dict[str, str] = {}
+    for name in (name for name in names if name != "cupy"):
+        oracle = Oracle(Function(reference, signature, _frameworks.load(name)))
+        for case in cases:
+            try:
+                oracle.expect(replace(case), Arithmetic.declared("", case.dtype))
+            except SignatureError:
+                raise
+            except Unsupported:
+                pass
+            except Exception as error:
+                problems.setdefault(
+                    name, f"with {name} arrays at {case.scalars}:\n{traceback_of(error)}"
+                )
+                continue
+            return oracle
+    raise ValueError(
+        f"reference: {name_of(reference)} must take float64 arrays on the CPU, in the signature's "
+        "shapes, and return arrays. Mend it, or add a constraint. It failed "
+        + next(iter(problems.values()))
+    )

@@ -1,0 +1,152 @@
+"""Runs the function under test on a case, and watches its conduct."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from backcheck._check import layouts
+from backcheck._check.calling import Function, Tensors, WrongResult
+from backcheck._check.case import COTANGENTS, INTERLEAVED, SAME_ADDRESSES, Case, gradient_name
+from backcheck._check.finding import Finding, traceback_of
+from backcheck._check.formats import FORMATS, Arrays, Values
+from backcheck._errors import Unsupported
+from backcheck._frameworks import Array
+
+
+@dataclass(frozen=True)
+class Answer:
+    values: Values
+    dtype: str
+
+
+@dataclass(frozen=True)
+class _Buffer:
+    given: Values
+    storage: Array
+    view: Array
+
+
+def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answer]:
+    """The outputs and gradients. Raises a Finding, or Unsupported."""
+    try:
+        with kernel.framework.scope():
+            return _Run(kernel, case, expected).answers()
+    except (Unsupported, Finding):
+        raise
+    except WrongResult as error:
+        raise Finding("result", str(error)) from None
+    except Exception as error:
+        message = f"it raised an exception\n{traceback_of(error)}"
+        raise Finding("error", message, type(error).__name__) from None
+
+
+class _Run:
+    def __init__(self, kernel: Function, case: Case, expected: Arrays) -> None:
+        self.kernel, self.case, self.expected = kernel, case, expected
+        self.framework = kernel.framework
+        self.buffers: dict[str, _Buffer] = {}
+
+    def answers(self) -> dict[str, Answer]:
+        case = self.case
+        inputs = self._place_inputs()
+        self._poison_free_memory()
+        forward = self.kernel.run(case, inputs, case.wanted)
+        names = [name for name in self.expected if name not in map(gradient_name, case.wanted)]
+        if set(forward.outputs) != set(names):
+            returned = ", ".join(forward.outputs)
+            raise WrongResult(f"it returned {returned}, and the reference {', '.join(names)}")
+        answers = {name: self._read(name, forward.outputs[name]) for name in names}
+        if case.probe == INTERLEAVED:
+            self.kernel.run(case, {k: b.view for k, b in self._decoys().items()}, case.wanted)
+            for name in names:
+                if not _same(self._read(name, forward.outputs[name]).values, answers[name].values):
+                    raise Finding("repeat", f"the next call overwrote {name}", name)
+        if forward.pullback and case.wanted and case.cotangents:
+            cotangents = self._place_cotangents(answers)
+            self._poison_free_memory()
+            for key, gradient in forward.pullback(cotangents).items():
+                zeros = Answer(np.zeros(case.arrays[key].shape), case.dtype)
+                name = gradient_name(key)
+                answers[name] = zeros if gradient is None else self._read(name, gradient)
+        for name, buffer in self.buffers.items():
+            if not _same(self.framework.to_numpy(buffer.storage), buffer.given):
+                raise Finding("unchanged inputs", f"it wrote to {name}, or around it", name)
+        return answers
+
+    def _buffer(self, values: Values, dtype: str, layout: str | None) -> _Buffer:
+        given = layouts.storage_for(values, layout)
+        storage = self.framework.from_numpy(given, dtype)
+        return _Buffer(given, storage, layouts.view_of(storage, values.shape, layout))
+
+    def _inputs(self, arrays: Arrays) -> dict[str, _Buffer]:
+        case, signature = self.case, self.kernel.signature
+        return {
+            key: self._buffer(values, case.dtype_of(key, signature), case.layout_of(key, values))
+            for key, values in arrays.items()
+        }
+
+    def _decoys(self) -> dict[str, _Buffer]:
+        """Other valid inputs of the same shapes."""
+        arrays = dict(self.case.arrays)
+        for tensor in self.kernel.signature.tensors:
+            if tensor.is_float and tensor.key in arrays:
+                values = np.roll(arrays[tensor.key], 1)
+                form = FORMATS[tensor.dtype or self.case.dtype]
+                arrays[tensor.key] = values if tensor.interval else form.round(values / 2 + 0.25)
+        return self._inputs(arrays)
+
+    def _place_inputs(self) -> Tensors:
+        self.buffers = self._inputs(self.case.arrays)
+        if self.case.probe == SAME_ADDRESSES:
+            decoys = self._decoys()
+            views = {key: decoy.view for key, decoy in decoys.items()}
+            self.kernel.run(self.case, views, self.case.wanted)
+            if self.framework.name in layouts.FRAMEWORKS_WITH_VIEWS:
+                for key, decoy in decoys.items():
+                    decoy.storage[...] = self.buffers[key].storage
+                    self.buffers[key] = _Buffer(self.buffers[key].given, decoy.storage, decoy.view)
+        return {key: buffer.view for key, buffer in self.buffers.items()}
+
+    def _place_cotangents(self, outputs: dict[str, Answer]) -> Tensors:
+        placed = {
+            name: self._buffer(values, outputs[name].dtype, self.case.layout_of(COTANGENTS, values))
+            for name, values in self.case.cotangents.items()
+        }
+        self.buffers |= {gradient_name(name): buffer for name, buffer in placed.items()}
+        return {name: buffer.view for name, buffer in placed.items()}
+
+    def _poison_free_memory(self) -> None:
+        """Allocators hand out what was freed last, so an element left unwritten tends to be NaN."""
+        poisons = [np.full(values.shape, np.nan, np.float32) for values in self.expected.values()]
+        [self.framework.from_numpy(poison, self.case.dtype) for poison in poisons].clear()
+
+    def _read(self, name: str, array: Array) -> Answer:
+        framework, expected = self.framework, self.expected[name]
+        if not framework.owns(array):
+            raise WrongResult(
+                f"{name} is a {type(array).__name__}; return a {framework.name} array"
+            )
+        if (device := framework.device_of(array)) != framework.device:
+            raise WrongResult(f"{name} is on {device}; return it on {framework.device}")
+        if tuple(array.shape) != expected.shape:
+            raise WrongResult(
+                f"{name} is {list(array.shape)}; the reference's is {list(expected.shape)}"
+            )
+        dtype = framework.dtype_of(array)
+        if expected.dtype.kind != "f":
+            if dtype in FORMATS:
+                raise WrongResult(
+                    f"{name} is {dtype}; return {expected.dtype}, as the reference does"
+                )
+        elif dtype not in FORMATS or FORMATS[dtype].digits < self._least_digits():
+            raise WrongResult(f"{name} is {dtype}; return {self.case.dtype} or a wider type")
+        return Answer(framework.to_numpy(array).astype(np.float64), dtype)
+
+    def _least_digits(self) -> int:
+        signature = self.kernel.signature
+        declared = [tensor.dtype for tensor in (*signature.tensors, *signature.outputs)]
+        return min(FORMATS[d].digits for d in (self.case.dtype, *declared) if d in FORMATS)
+
+
+def _same(a: Values, b: Values) -> bool:
+    return np.array_equal(a, b, equal_nan=True)

@@ -1,0 +1,207 @@
+"""Runs the reference's operations again with random errors of the size that rounding makes.
+
+A tape holds every operation of the float64 reference, forward and backward, with the arrays that
+it read and wrote. One simulation is the reference as some correct kernel might have computed it.
+"""
+
+import enum
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from backcheck._check.declarations import Arithmetic
+from backcheck._check.formats import FORMATS, Format, Values
+
+# Errors are drawn this many times as large as rounding's, so that the largest of a few simulations
+# lies beyond the tail of what kernels do.
+MARGIN = 3
+# In roundoffs of the accumulator: GPUs divide and take exponentials to two units in the last place.
+FUNCTION_ERROR = 4
+
+_TF32 = Format(10, 127)  # it chops to 11 bits
+_POOL = 2**19
+
+
+class Kind(enum.Enum):
+    EXACT = enum.auto()  # copies, selects or compares
+    POINTWISE = enum.auto()
+    APPROXIMATED = enum.auto()  # pointwise, and often built so that its error is absolute: tanh
+    SUM = enum.auto()  # and whatever is unknown
+    PRODUCT = enum.auto()  # a sum whose operands tensor cores would take in the storage type
+
+
+class TooLarge(Exception):
+    """An intermediate grows faster than the inputs do, as attention's scores do."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    values: Values
+    home: Hashable  # the same for all views of one allocation
+
+
+@cache
+def _uniform_pool() -> Values:
+    return np.random.default_rng(0).uniform(-1, 1, 2 * _POOL)
+
+
+class Error:
+    """A random error for each element of an array, of a size fixed by its exact value."""
+
+    def __init__(self, exact: Values, unit: float, form: Format, absolute: float = 0) -> None:
+        self._exact, self._form = exact, form
+        size = np.abs(exact)
+        # Accumulators may flush to zero. Other types underflow gradually.
+        underflow = max(FORMATS["float32"].smallest_normal, form.smallest_normal * form.unit)
+        underflow = form.smallest_normal if form.digits > 24 else underflow
+        size = np.asarray(MARGIN * (unit * size + np.minimum(size, underflow) + absolute))
+        self._size = np.copysign(size, exact, out=np.zeros(size.shape), where=np.isfinite(size))
+
+    @cached_property
+    def _rounded_bits(self) -> Values:
+        size = np.maximum(
+            np.abs(self._exact), self._form.smallest_normal * self._form.unit, dtype=np.float64
+        )
+        return np.asarray(np.asarray(size).view(np.int64) >> (53 - self._form.digits))
+
+    def draw(self, rng: np.random.Generator, coherent: bool) -> Values:
+        """`coherent`: equal values get equal errors, as in real rounding, and so they add up."""
+        size = self._size
+        if coherent:
+            salt = int(rng.random() * 2**53) << 10 | 0x2B5
+            return np.asarray(self._rounded_bits * (2 * salt - 2**63 + 1) * 2.0**-63 * size)
+        if size.size > _POOL:
+            return rng.uniform(-1, 1, size.shape) * size
+        start = int(rng.random() * _POOL)
+        return np.asarray(_uniform_pool()[start : start + size.size].reshape(size.shape) * size)
+
+    def add_to(self, values: Values, rng: np.random.Generator, coherent: bool) -> None:
+        values += self.draw(rng, coherent)
+        if coherent and values.dtype == np.float64 and (dropped := 53 - self._form.digits):
+            # Really rounded too, so that close values tie as they do in a kernel.
+            bits = values.view(np.int64)
+            bits += 1 << dropped - 1
+            bits &= -1 << dropped
+
+
+def error_of_sum(terms: int, arithmetic: Arithmetic) -> tuple[float, float]:
+    """The relative errors of each term and of the result that stand for summing in any order.
+
+    Roundings add up as the root of their number, but with like terms they have a bias too.
+    """
+    spread = arithmetic.wide.unit * FUNCTION_ERROR * math.sqrt(terms)
+    return spread, spread + arithmetic.wide.unit * terms / 8
+
+
+@dataclass(frozen=True)
+class _Use:
+    """An operand of an operation that rounds."""
+
+    current: Values
+    twice_exact: Values | None  # None if it holds no earlier error
+    error: Error | None
+
+    def draw(self, rng: np.random.Generator, coherent: bool) -> Values:
+        values = self.current
+        # A kernel may compute a value anew for each use, and then its errors do not cancel as the
+        # reference's do: probabilities from a saved logsumexp need not add up to 1.
+        if self.twice_exact is not None and rng.random() < 0.5:
+            mirrored = self.twice_exact - values
+            values = np.where(np.isfinite(values), mirrored, values)
+        if self.error:
+            values = values + self.error.draw(rng, coherent)
+        return np.asarray(values, self.current.dtype)
+
+
+@dataclass(frozen=True)
+class _Step:
+    run: Callable[[Sequence[Values] | None], None]
+    uses: list[_Use] | None
+    errors: list[tuple[Values, Error]]
+
+
+class Tape:
+    def __init__(self, arithmetic: Arithmetic, most_elements: float) -> None:
+        self._arithmetic, self._most_elements = arithmetic, most_elements
+        self._steps: list[_Step] = []
+        self._narrow: set[Hashable] = set()  # depends on an input of the storage type
+        self._inexact: set[Hashable] = set()
+
+    def add_input(self, home: Hashable) -> None:
+        self._narrow.add(home)
+
+    def add(
+        self,
+        kind: Kind,
+        run: Callable[[Sequence[Values] | None], None],
+        operands: Sequence[Cell],
+        outputs: Sequence[Cell],
+    ) -> None:
+        """Records an operation that has just run, by its float operands and outputs.
+
+        `run` does it again into the same outputs, with the operands given, or else the same ones.
+        """
+        if any(output.values.size > self._most_elements for output in outputs):
+            raise TooLarge
+        is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
+        is_inexact = any(cell.home in self._inexact for cell in operands)
+        if kind is Kind.EXACT or not outputs:
+            self._steps.append(_Step(run, None, []))
+        else:
+            self._steps.append(self._rounding_step(kind, run, operands, outputs, is_narrow))
+            is_inexact = True
+        homes = [output.home for output in outputs]
+        self._narrow.update(homes if is_narrow else ())
+        self._inexact.update(homes if is_inexact else ())
+
+    def _rounding_step(
+        self,
+        kind: Kind,
+        run: Callable[[Sequence[Values] | None], None],
+        operands: Sequence[Cell],
+        outputs: Sequence[Cell],
+        is_narrow: bool,
+    ) -> _Step:
+        arithmetic = self._arithmetic
+        form = arithmetic.narrow if is_narrow else arithmetic.wide
+        if outputs[0].values.dtype.itemsize < 8:  # the reference itself rounds here
+            form = min(form, FORMATS[outputs[0].values.dtype.name], key=lambda f: f.digits)
+        least = FUNCTION_ERROR * (form if form.digits >= 24 else arithmetic.wide).unit
+        term_error = sum_error = 0.0
+        sums = kind in (Kind.SUM, Kind.PRODUCT)
+        if sums:
+            shapes = [cell.values.shape for cell in operands]
+            folded = [math.prod(shape) // max(1, outputs[0].values.size) for shape in shapes]
+            terms = max([1, *folded, *(length for shape in shapes for length in shape)])
+            term_error, sum_error = error_of_sum(terms, arithmetic)
+        taken = _TF32 if kind is Kind.PRODUCT and arithmetic.tf32 else form
+        if taken is _TF32:  # chopping has a bias, which does not average out
+            sum_error += taken.unit
+        uses = []
+        for cell in operands:
+            exact = cell.values.copy()
+            is_inexact = cell.home in self._inexact
+            error = None
+            if sums or (is_narrow and cell.home not in self._narrow):
+                error = Error(exact, max(taken.unit, least) + term_error, taken)
+            elif not is_inexact:
+                error = Error(exact, least, arithmetic.wide)
+            if kind is Kind.PRODUCT:
+                exact = np.where(np.abs(exact) > form.largest, np.nan, exact)
+            uses.append(_Use(cell.values, 2 * exact if is_inexact else None, error))
+        absolute = least if kind is Kind.APPROXIMATED else 0
+        unit = max(form.unit, least) + sum_error
+        errors = [
+            (cell.values, Error(cell.values.copy(), unit, form, absolute)) for cell in outputs
+        ]
+        return _Step(run, uses, errors)
+
+    def simulate(self, rng: np.random.Generator, coherent: bool) -> None:
+        """Leaves the results in the arrays in which the reference left them."""
+        for step in self._steps:
+            step.run(None if step.uses is None else [use.draw(rng, coherent) for use in step.uses])
+            for values, error in step.errors:
+                error.add_to(values, rng, coherent)

@@ -1,0 +1,162 @@
+"""Records what PyTorch's dispatcher runs, in the forward and in autograd's backward."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch._decomp import decomposition_table
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from backcheck._check.calling import Tensors
+from backcheck._check.formats import Arrays, Values
+from backcheck._check.simulation import Cell, Kind, Tape
+
+_KINDS = {
+    Kind.EXACT: """
+        _to_copy _unsafe_index abs amax amin aminmax arange argmax argmin cat ceil clamp clamp_max
+        clamp_min clone constant_pad_nd convert_element_type copy cummax cummin diag_embed
+        diagonal_backward embedding empty empty_like empty_strided eye fill flip floor full
+        full_like gather hardtanh hardtanh_backward index index_copy index_fill index_select
+        kthvalue lift_fresh_copy masked_fill masked_scatter masked_select max maximum
+        max_pool2d_with_indices max_pool3d_with_indices median min minimum nan_to_num neg new_empty
+        new_empty_strided new_full new_ones new_zeros ones ones_like reflection_pad1d
+        reflection_pad2d relu repeat replication_pad1d replication_pad2d roll round scalar_tensor
+        scatter select_backward select_scatter sgn sign slice_backward slice_scatter sort stack take
+        threshold threshold_backward topk tril triu trunc where zero zeros zeros_like""",
+    Kind.APPROXIMATED: "cos erf erfc expm1 log log10 log1p log2 sigmoid sin tanh",
+    Kind.PRODUCT: "addbmm addmm addmv baddbmm bmm convolution convolution_backward dot mm mv",
+}
+# Taken apart, since they cancel inside.
+_FUSED = """
+    _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data _safe_softmax
+    _softmax _softmax_backward_data addcdiv addcmul binary_cross_entropy_with_logits elu_backward
+    gelu gelu_backward glu_backward hardswish hardswish_backward lerp log_sigmoid_backward
+    log_sigmoid_forward logsumexp mish mish_backward native_batch_norm native_batch_norm_backward
+    native_group_norm native_group_norm_backward native_layer_norm native_layer_norm_backward
+    silu silu_backward softplus softplus_backward"""
+_FLOATS = (torch.float64, torch.float32, torch.float16)
+
+
+@cache
+def _kind_of(operation: Any) -> Kind | None:
+    """None for one that is to be taken apart."""
+    name = operation.overloadpacket.__name__.removesuffix("_")
+    if name in _FUSED.split() and operation in decomposition_table:
+        return None
+    listed = (kind for kind, names in _KINDS.items() if name in names.split())
+    is_primitive = operation.namespace == "prims" and name not in ("sum", "prod", "var")
+    is_pointwise = torch.Tag.pointwise in operation.tags or is_primitive
+    return next(listed, Kind.POINTWISE if is_pointwise else Kind.SUM)
+
+
+def _map(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, dict):
+        return {key: _map(function, item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_map(function, item) for item in value]
+    return value
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    found: list[Any] = []
+    _map(found.append, value)
+    return found
+
+
+def _values_of(tensor: Any) -> Any:
+    if tensor.layout == torch.strided:
+        return tensor
+    return tensor._values() if tensor.is_sparse else tensor.values()
+
+
+def _home(tensor: Any) -> int:
+    return int(_values_of(tensor).untyped_storage()._cdata)
+
+
+def _cell(tensor: Any) -> Cell:
+    return Cell(_values_of(tensor).numpy(force=True), _home(tensor))
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, tape: Tape) -> None:
+        super().__init__()
+        self._tape = tape
+        self._made: set[int] = set()
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which spares the seconds that importing it takes
+
+    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        kind = _kind_of(operation)
+        if kind is None or kind is Kind.SUM:
+            # The parts of a fused operation may themselves be composite, as `softmax` is.
+            parts = decomposition_table[operation] if kind is None else operation.decompose
+            with self:
+                result = parts(*args, **kwargs)
+            if result is not NotImplemented:
+                return result
+        if operation.is_view or torch.Tag.inplace_view in operation.tags:
+            return operation(*args, **kwargs)
+        if operation._schema.is_mutable and isinstance(args[0], torch.Tensor):
+            self._restore_first(args[0].detach())
+        result = operation(*args, **kwargs)
+        self._record(operation, kind or Kind.SUM, args, kwargs, result)
+        return result
+
+    def _restore_first(self, tensor: Any) -> None:
+        """An operation is to write into what no earlier one made, such as a constant."""
+        if _home(tensor) not in self._made:
+            before = tensor.clone()
+            self._tape.add(Kind.EXACT, lambda _: tensor.copy_(before), [], [])
+
+    def _record(self, operation: Any, kind: Kind, args: Any, kwargs: Any, result: Any) -> None:
+        # Aliases keep their shapes, whatever is later done in place.
+        args, kwargs = _map(torch.Tensor.detach, (args, kwargs))
+        outputs = [tensor.detach() for tensor in _tensors_in(result)]
+        inputs = _tensors_in((args, kwargs))
+        written = {_home(tensor) for tensor in outputs}
+        if not operation._schema.is_mutable:
+            if written <= {_home(tensor) for tensor in inputs}:
+                return  # a view by another name
+            self._made |= written
+        if any(isinstance(a, str) and a in ("amax", "amin", "max", "min") for a in args):
+            kind = Kind.EXACT
+        floats = [t for t in inputs if t.dtype in _FLOATS and _home(t) not in written]
+
+        def run(operands: Sequence[Values] | None) -> None:
+            given = zip(floats, operands or (), strict=False)
+            swaps = {id(t): torch.from_numpy(v) for t, v in given if t.layout == torch.strided}
+            now = _map(lambda t: swaps.get(id(t), t), (args, kwargs)) if swaps else (args, kwargs)
+            # Sizes that depend on the data may have changed. The last values then stand.
+            with contextlib.suppress(RuntimeError, IndexError, ValueError):
+                for output, value in zip(
+                    outputs, _tensors_in(operation(*now[0], **now[1])), strict=True
+                ):
+                    if value is not output:
+                        _values_of(output).copy_(_values_of(value))
+
+        cells = [_cell(t) for t in outputs if t.dtype in _FLOATS]
+        self._tape.add(kind, run, [_cell(t) for t in floats], cells)
+
+
+def record(
+    tape: Tape, evaluate: Callable[[Tensors], Tensors], inputs: Tensors, narrow: Sequence[str]
+) -> Arrays:
+    """Returns the results, as the arrays into which the tape writes."""
+    for key in narrow:
+        tape.add_input(_home(inputs[key]))
+    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), _Recorder(tape):
+        results = evaluate(inputs)
+    return {name: np.asarray(_wide(value).numpy(force=True)) for name, value in results.items()}
+
+
+def _wide(tensor: Any) -> Any:
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor

@@ -1,0 +1,74 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, ClassVar, TypeAlias
+
+from numpy.typing import NDArray
+
+# An array of any framework.
+Array: TypeAlias = Any
+# Gives an object that has `__dlpack__`, on some memory seen as the named type.
+Export: TypeAlias = Callable[[str], Any]
+
+
+class Framework(ABC):
+    """One framework on one device. Types go by their names, such as `bfloat16` and `int32`."""
+
+    name: ClassVar[str]
+    has_own_bfloat16: ClassVar[bool] = True
+    has_strides: ClassVar[bool] = True
+    writes_in_place: ClassVar[bool] = True
+    joins_streams: ClassVar[bool] = False
+
+    def __init__(self, on_gpu: bool, ordinal: int) -> None:
+        self.on_gpu = on_gpu
+        self.ordinal = ordinal
+        self.device = f"cuda:{ordinal}" if on_gpu else "cpu"
+
+    def why_unavailable(self) -> str | None:
+        """Why the framework cannot use its device on this machine, if it cannot."""
+        return None
+
+    def scope(self) -> AbstractContextManager[object]:
+        """Make arrays and call a function inside this: it sets the device, and allows 64 bits."""
+        return nullcontext()
+
+    @abstractmethod
+    def owns(self, value: object) -> bool:
+        """Whether this is an array of the framework, on whatever device."""
+
+    @abstractmethod
+    def from_numpy(self, values: NDArray[Any], dtype: str | None = None) -> Array:
+        """A copy on the device, converted to `dtype` if that is given."""
+
+    @abstractmethod
+    def to_numpy(self, array: Array) -> NDArray[Any]:
+        """The values of a dense array, on the host and off any tape. bfloat16 comes as float32.
+
+        The result may share the array's memory.
+        """
+
+    @abstractmethod
+    def view(self, export: Export, dtype: str) -> Array:
+        """An array on the exported memory itself."""
+
+    def has_dtype(self, dtype: str) -> bool:
+        return True
+
+    def joined_to(self, stream: int) -> AbstractContextManager[object]:
+        """Work inside comes after what is on a `cudaStream_t`, and before what is put there next.
+
+        Only for a framework that `joins_streams`. The current stream stays what it is.
+        """
+        raise NotImplementedError
+
+    @abstractmethod
+    def wait(self, results: object) -> None:
+        """Returns when the work that led to these results is done."""
+
+    def dtype_of(self, array: Array) -> str:
+        return str(array.dtype).rpartition(".")[2].lower()
+
+    @abstractmethod
+    def device_of(self, array: Array) -> str:
+        """`cpu` or `cuda:N`."""

@@ -1,0 +1,80 @@
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backcheck._kernel import Kernel
+
+Complaint: TypeAlias = tuple[Literal["declined", "failed", "interrupted"], str]
+
+class View:
+    dtype: str
+    shape: list[int]
+    def export(self, seen_as: str, /) -> Any: ...
+    def write(self, data: NDArray[np.uint8], /) -> None: ...
+
+class Call:
+    inputs: dict[str, View]
+    outputs: dict[str, View]
+    attributes: dict[str, Any]
+    stream: int
+    def wait(self) -> None: ...
+
+Buffers: TypeAlias = dict[str, tuple[int, str, tuple[int, ...]]]
+Allocate: TypeAlias = Callable[[int], int]
+
+class Kept:
+    entries: int
+
+class DirectCall:
+    def __init__(
+        self, inputs: Buffers, attributes: dict[str, Any], ordinal: int | None, stream: int, /
+    ) -> None: ...
+    def plan_graph(self, storage: Allocate, scratch: Allocate, /) -> Kept: ...
+    def plan_pattern(self, storage: Allocate, scratch: Allocate, /) -> Kept: ...
+    def plan_product(self, op: str, storage: Allocate, scratch: Allocate, /) -> Kept: ...
+    def run(self, op: str, outputs: Buffers, plan: Kept | None, workspace: Allocate, /) -> None: ...
+
+class Operator:
+    name: str
+    outputs: list[str]
+    first_input: str
+    arguments: list[str]
+    attributes: list[str]
+    flags: list[str]
+    kernels: list[str]
+
+def find_operator(name: str, /) -> Operator: ...
+def origin_of_case(file: str, /) -> tuple[str, str]: ...
+
+class Plan:
+    seed: int
+    cases: int
+    seconds: float
+    shapes: int
+    longest_sum: int
+    repeats: int
+    jobs: int
+    dtypes: list[str]
+    where: list[str]
+    input: str
+    case_file: str
+    case_dir: str
+    known_failures: str
+    workloads: str
+    peers_python: str
+
+class Report:
+    verdict: str
+    text: str
+    json: str
+
+class Subject:
+    def __init__(self, kernel: Kernel, /) -> None: ...
+    def verify(self, plan: Plan, /) -> Report: ...
+    def replay(self, plan: Plan, /) -> Report: ...
+    def audit(self, plan: Plan, /) -> Report: ...
+    def bench(self, plan: Plan, on_timing: Callable[[bool], None], /) -> Report: ...
+    def serve(self, arguments: list[str], /) -> None: ...
+    def stop(self) -> None: ...

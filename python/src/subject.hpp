@@ -1,0 +1,93 @@
+// A Python function or a built-in kernel, and what can be done to it.
+#pragma once
+
+#include <atomic>
+
+#include <backcheck/harness/registry.hpp>
+#include <backcheck/harness/runner.hpp>
+
+#include "held_call.hpp"
+
+namespace backcheck::python {
+
+/// `declined`, `failed` or `interrupted`, and why.
+using Complaint = std::pair<std::string, std::string>;
+using Prepare = std::function<std::function<std::optional<Complaint>()>(HeldCall)>;
+
+/// backcheck/_kernel.py describes the fields.
+struct Kernel {
+  std::string op;
+  std::string name;
+  Place place;
+  std::string program;
+  Prepare prepare;
+  std::vector<std::string> worker_command;
+  std::vector<std::string> flags;
+  std::string arithmetic;
+  std::string habits;
+  bool deterministic = false;
+  std::vector<std::int64_t> tile_sizes;
+  double patience = 0;
+  bool waits_for_stream = false;
+  std::optional<std::string> obstacle;
+  std::function<std::string(std::string, std::string)> reword_replay;
+};
+
+/// What a run is to cover. Each command reads the fields that it has, and 0 stands for its default.
+struct Plan {
+  std::uint64_t seed = 0;
+  std::int64_t cases = 0;
+  double seconds = 0;
+  std::int64_t shapes = 0;
+  std::int64_t longest_sum = 0;
+  int repeats = 0;
+  int jobs = 0;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> where;
+  std::string input;
+  std::string case_file;
+  std::string case_dir;
+  std::string known_failures;
+  std::string workloads;
+  std::string peers_python;
+};
+
+struct Report {
+  std::string verdict;
+  std::string text;
+  std::string json;
+};
+
+const harness::Registry& builtin();
+
+class Subject {
+ public:
+  /// Throws InvalidArgument.
+  explicit Subject(Kernel kernel);
+
+  Report verify(const Plan& plan) const;
+  Report replay(const Plan& plan) const;
+  Report audit(const Plan& plan) const;
+  /// Launches on the calling thread.
+  Report bench(const Plan& plan, const std::function<void(bool)>& on_timing) const;
+  /// Does not return, if the arguments end in a worker's.
+  void serve(std::vector<std::string> arguments) const;
+
+  /// Ends a run soon. Safe to call from any thread.
+  void stop() { is_stopped_ = true; }
+
+ private:
+  harness::WorkerOptions workers() const;
+  std::optional<std::string> obstacle() const;
+  /// Our own kernels for the same device, other than the subject.
+  std::vector<harness::Implementation> rivals() const;
+  Report concluded(reports::Verification verification) const;
+  Report report(reports::Record record, reports::Verdict verdict, std::string text) const;
+
+  Kernel kernel_;
+  const harness::Operator& op_;
+  harness::Implementation implementation_;
+  std::atomic<bool> is_stopped_ = false;
+};
+
+}  // namespace backcheck::python

@@ -1,0 +1,80 @@
+"""`check` with kernels and references in JAX, Paddle and NumPy."""
+
+import numpy as np
+import pytest
+
+import backcheck
+from backcheck._check import shrinker
+
+SIGNATURE = "x: [N, D], w: [D]"
+
+
+@pytest.fixture(autouse=True)
+def without_shrinking(monkeypatch):
+    monkeypatch.setattr(shrinker, "_SECONDS", 0)
+
+
+def numpy_softmax(x, w):
+    powers = np.exp(x * w - (x * w).max(1, keepdims=True))
+    return powers / powers.sum(1, keepdims=True)
+
+
+def check_both(softmax, reference, framework, cases):
+    """`softmax` takes a factor, which makes it wrong unless it is 1."""
+    keywords = {"dtypes": ["float32"], "cases": cases, "seed": 1}
+    right = backcheck.check(lambda x, w: softmax(x, w, 1), reference, SIGNATURE, **keywords)
+    wrong = backcheck.check(lambda x, w: softmax(x, w, 1.01), reference, SIGNATURE, **keywords)
+    assert right.passed, right
+    assert f"in {framework} on cpu" in str(right)
+    assert "w_grad" in wrong.failure["message"]
+    return str(right)
+
+
+def test_a_numpy_reference_judges_gradients_by_finite_differences():
+    pytest.importorskip("torch")
+
+    def softmax(x, w, factor):
+        scores = x * (w + (factor - 1) * (w - w.detach()))
+        return (scores - scores.logsumexp(1, keepdim=True)).exp()
+
+    assert "by finite differences" in check_both(softmax, numpy_softmax, "torch", 24)
+
+
+def test_a_numpy_kernel_returns_its_own_backward():
+    def softmax(x, w, factor):
+        out = numpy_softmax(x, w)
+
+        def backward(g):
+            scores_grad = out * (g - (g * out).sum(1, keepdims=True))
+            return {"x_grad": scores_grad * w, "w_grad": factor * (scores_grad * x).sum(0)}
+
+        return out, backward
+
+    check_both(softmax, numpy_softmax, "numpy", 24)
+
+
+def test_a_kernel_without_gradients_is_said_to_have_none():
+    result = backcheck.check(numpy_softmax, numpy_softmax, SIGNATURE, cases=6, seed=1)
+    assert "not run: gradients, since the function gave none" in str(result)
+
+
+def test_jax():
+    jax = pytest.importorskip("jax")
+
+    def softmax(x, w, factor):
+        scores = x * (w + (factor - 1) * (w - jax.lax.stop_gradient(w)))
+        return jax.numpy.exp(scores - jax.nn.logsumexp(scores, 1, keepdims=True))
+
+    text = check_both(softmax, lambda x, w: jax.nn.softmax(x * w), "jax", 9)
+    assert "the reference's own rounding" in text
+
+
+def test_paddle():
+    paddle = pytest.importorskip("paddle")
+
+    def softmax(x, w, factor):
+        scores = x * (w + (factor - 1) * (w - w.detach()))
+        return paddle.exp(scores - paddle.logsumexp(scores, 1, keepdim=True))
+
+    text = check_both(softmax, lambda x, w: paddle.nn.functional.softmax(x * w), "paddle", 24)
+    assert "conditioning alone" in text

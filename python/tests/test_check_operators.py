@@ -1,0 +1,44 @@
+"""`check` catches subtle faults, and passes kernels that differ as real ones do."""
+
+import pytest
+
+pytest.importorskip("torch")
+
+import more_operators
+import nonlinear_operators
+
+import backcheck
+from backcheck._check import shrinker
+
+OPERATORS = nonlinear_operators.OPERATORS | more_operators.OPERATORS
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"), [(name, v) for name, op in OPERATORS.items() for v in op.correct]
+)
+def test_a_correct_kernel_passes(name, variant):
+    op = OPERATORS[name]
+    result = backcheck.check(op.correct[variant], op.reference, op.signature, cases=36, seed=1)
+    assert result.passed, result
+    assert result.cases == 36
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"), [(name, fault) for name, op in OPERATORS.items() for fault in op.faults]
+)
+def test_a_fault_is_caught_by_its_values(name, fault, monkeypatch):
+    monkeypatch.setattr(shrinker, "_SECONDS", 0)
+    op = OPERATORS[name]
+    result = backcheck.check(op.faults[fault], op.reference, op.signature, seed=1)
+    assert result.verdict == "failed", result
+    assert result.failure["check"] == "values", result
+
+
+@pytest.mark.parametrize(
+    ("name", "variant"), [("attention", "online"), ("cross-entropy", "online"), ("SwiGLU", "fused")]
+)
+def test_a_fused_reference_is_taken_apart(name, variant):
+    op = OPERATORS[name]
+    kernel, reference = op.correct[variant], op.correct["PyTorch"]
+    result = backcheck.check(kernel, reference, op.signature, dtypes=["float32"], cases=45, seed=2)
+    assert result.passed, result

@@ -1,0 +1,164 @@
+"""Functions that take a framework's arrays."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from conftest import EXAMPLES
+from kernels import SMALL, verify_scatter
+
+import backcheck
+from backcheck import _frameworks
+from backcheck._function import Function
+
+FLOATS = ["float64", "float32", "float16", "bfloat16"]
+
+
+def dropped_counts(x):
+    return x[:, 2:]
+
+
+def verify_cvm(function, name, **keywords):
+    keywords = SMALL | {"where": {"use_cvm": False}, "cases": 24, "shapes": 8} | keywords
+    return backcheck.verify("cvm", function, framework=name, **keywords)
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "jax", "paddle"])
+def test_every_float_type_keeps_its_bits_on_the_way_in_and_out(name):
+    pytest.importorskip("ml_dtypes" if name == "numpy" else name)
+    seen = set()
+
+    def spy(x):
+        seen.add((_frameworks.name_of_framework(x), _frameworks.load(name).dtype_of(x)))
+        return dropped_counts(x)
+
+    result = verify_cvm(spy, name, dtypes=FLOATS)
+    assert result.passed, result
+    assert seen == {(name, dtype) for dtype in FLOATS}
+
+
+@pytest.mark.parametrize("name", ["torch", "jax", "paddle"])
+def test_the_smallest_case_is_in_the_frameworks_arrays(name):
+    pytest.importorskip(name)
+    where = {"use_cvm": False, "rows": 1, "cols": 3}
+    case = verify_cvm(lambda x: x[:, :1], name, dtypes="bfloat16", where=where).case
+    assert _frameworks.load(name).dtype_of(case["x"]) == "bfloat16"
+    assert case["use_cvm"] is False
+
+
+@pytest.mark.parametrize("name", ["torch", "paddle"])
+def test_tensors_lie_on_the_harnesss_own_memory(name):
+    pytest.importorskip(name)
+
+    def scribbles(x):
+        out = dropped_counts(x).clone()
+        x.fill_(7)
+        return out
+
+    assert verify_cvm(scribbles, name, habits="contiguous").failure["check"] == "unchanged inputs"
+
+
+def test_autograd_runs_in_the_callers_mode():
+    torch = pytest.importorskip("torch")
+
+    def by_autograd(*, x, src_index, dst_index, out_grad):
+        x.requires_grad_()
+        out = torch.zeros_like(out_grad).index_add(0, dst_index.long(), x[src_index])
+        return torch.autograd.grad(out, x, out_grad)
+
+    backcheck.assert_passed(verify_scatter(by_autograd, framework="torch"))
+    with torch.no_grad():
+        refused = verify_scatter(by_autograd, framework="torch", cases=1)
+    assert "does not require grad" in refused.failure["message"]
+
+
+def test_a_sparse_tensor_is_taken_for_a_sparse_result_only():
+    torch = pytest.importorskip("torch")
+
+    def product(x, y):
+        if len(x.shape) > 2 or not all(a.values.abs().lt(1e9).all() for a in (x, y)):
+            raise backcheck.Unsupported
+        left, right = (
+            torch.sparse_coo_tensor(a.indices, a.values.double(), a.shape, check_invariants=True)
+            for a in (x, y)
+        )
+        return torch.sparse.mm(left, right).float().coalesce()
+
+    where = {"index_dtype": "int64", "rows": 3, "inner": 4, "cols": 5}
+    backcheck.assert_passed(
+        backcheck.verify("matmul_coo_coo", product, framework="torch", where=where, **SMALL)
+    )
+    wrong = verify_cvm(lambda x: dropped_counts(x).to_sparse(), "torch")
+    assert "return a dense array" in wrong.failure["message"]
+
+
+def test_a_result_on_another_device_says_where_it_belongs():
+    pytest.importorskip("torch")
+    result = verify_cvm(lambda x: dropped_counts(x).to("meta"), "torch")
+    assert "out is on meta: return it on cpu" in result.failure["message"]
+
+
+def test_a_gpu_that_is_not_there_is_skipped():
+    pytest.importorskip("torch")
+    result = verify_cvm(dropped_counts, "torch", device="cuda:999")
+    assert (result.verdict, result.passed) == ("skipped", False)
+
+
+@pytest.mark.parametrize(
+    ("joins_streams", "is_timed", "expected"),
+    [
+        (True, False, "join call leave finish"),
+        (True, True, "join call leave"),
+        (False, True, "inputs call finish"),
+    ],
+)
+def test_a_call_on_a_gpu_comes_between_the_inputs_and_the_reading(
+    joins_streams, is_timed, expected
+):
+    from backcheck import _native
+
+    steps = []
+
+    class OnAGpu(type(_frameworks.load("numpy"))):
+        def view(self, export, dtype):
+            return np.zeros(())
+
+        @contextmanager
+        def joined_to(self, stream):
+            steps.append("join")
+            yield
+            steps.append("leave")
+
+        def wait(self, results):
+            steps.append("finish")
+
+    OnAGpu.joins_streams = joins_streams
+    function = Function(_native.find_operator("cvm"), lambda: steps.append("call"), OnAGpu(True, 0))
+    function.repeats_are_timed = is_timed
+    call = SimpleNamespace(
+        inputs={"x": SimpleNamespace(dtype="float32", export=None)},
+        outputs={},
+        attributes={},
+        stream=1,
+        wait=lambda: steps.append("inputs"),
+    )
+    launch = function.prepare(call)
+    assert launch() is None
+    steps.clear()
+    assert launch() is None
+    assert list(dict.fromkeys(steps)) == expected.split()
+
+
+def test_the_triton_example_passes_in_the_interpreter():
+    pytest.importorskip("triton")
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / "triton_gradient.py"],
+        env=os.environ | {"TRITON_INTERPRET": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
