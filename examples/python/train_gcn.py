@@ -1,0 +1,126 @@
+"""Trains a two-layer GCN with backcheck's message passing and with PyG's, from the same weights.
+
+The graph is Zachary's karate club, from PyG, or else an edge list of numbered nodes. Such a file
+has no features or labels, so the features are random and each label follows from the neighbours'.
+"""
+
+import argparse
+import gzip
+import re
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+import backcheck.torch
+
+# PyG 2.8 scripts some classes as it is imported, and PyTorch 2.16 has no TorchScript.
+with mock.patch.object(torch.jit, "script", lambda plain: plain, create=True):
+    from torch_geometric.data import Data
+    from torch_geometric.datasets import KarateClub
+    from torch_geometric.nn import GCNConv
+    from torch_geometric.nn.conv.gcn_conv import gcn_norm
+    from torch_geometric.utils import to_torch_csr_tensor, to_undirected
+
+WIDTH = 128
+CLASSES = 16
+WARM_UP_STEPS = 3
+# The forms add in different orders, and training carries the difference along.
+LOSS_TOLERANCE = 1e-3
+
+
+class FusedGCNConv(GCNConv):
+    def propagate(self, edge_index: Tensor, x: Tensor, edge_weight: Tensor) -> Tensor:
+        return backcheck.torch.send_ue_recv(x, edge_weight, edge_index[0], edge_index[1], "mul")
+
+
+class GCN(torch.nn.Module):
+    def __init__(self, layer: type[GCNConv], features: int, classes: int) -> None:
+        super().__init__()
+        self.first = layer(features, WIDTH, normalize=False)
+        self.second = layer(WIDTH, classes, normalize=False)
+
+    def forward(self, x: Tensor, edges: Tensor, weights: Tensor | None) -> Tensor:
+        return self.second(self.first(x, edges, weights).relu(), edges, weights)
+
+
+@dataclass
+class Form:
+    name: str
+    layer: type[GCNConv]
+    edges: Tensor
+    weights: Tensor | None
+    compiled: bool
+
+
+def read_graph(path: Path) -> Data:
+    raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    pairs = re.findall(rb"^(\d+)[ \t,]+(\d+)\s*$", raw, re.MULTILINE)
+    if not pairs:
+        sys.exit(f"{path}: expected lines of two node numbers")
+    edge_index = to_undirected(torch.tensor([(int(a), int(b)) for a, b in pairs]).T)
+    x = torch.randn(int(edge_index.max()) + 1, WIDTH, generator=torch.Generator().manual_seed(0))
+    votes = x[:, :CLASSES].index_add(0, edge_index[1], x[edge_index[0], :CLASSES])
+    return Data(x=x, edge_index=edge_index, y=votes.argmax(1))
+
+
+def forms_of(graph: Data) -> list[Form]:
+    nodes = graph.num_nodes
+    edges, weights = gcn_norm(graph.edge_index, num_nodes=nodes)
+    planned = backcheck.torch.plan_graph(edges[0], edges[1], nodes)
+    adjacency = to_torch_csr_tensor(edges.flip(0), weights, nodes)
+    return [
+        Form("PyG, sparse adjacency", GCNConv, adjacency, None, compiled=False),
+        Form("PyG, edge list, compiled", GCNConv, edges, weights, compiled=True),
+        Form("backcheck", FusedGCNConv, planned, weights, compiled=False),
+        Form("backcheck, compiled", FusedGCNConv, planned, weights, compiled=True),
+    ]
+
+
+def train(form: Form, graph: Data, steps: int) -> tuple[float, float]:
+    """The last loss, and the median seconds of a whole step."""
+    torch.manual_seed(0)
+    model = GCN(form.layer, graph.num_features, int(graph.y.max()) + 1).to(graph.x.device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    predict = torch.compile(model) if form.compiled else model
+    seconds = []
+    for _ in range(WARM_UP_STEPS + steps):
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        scores = predict(graph.x, form.edges, form.weights)
+        loss = torch.nn.functional.cross_entropy(scores, graph.y)
+        loss.backward()
+        optimizer.step()
+        last_loss = loss.item()  # waits for the device
+        seconds.append(time.perf_counter() - start)
+    return last_loss, statistics.median(seconds[WARM_UP_STEPS:])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--input", type=Path, help="an edge list, which may be gzipped")
+    parser.add_argument("--steps", type=int, default=20, help="how many are timed")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    options = parser.parse_args()
+
+    graph = (read_graph(options.input) if options.input else KarateClub()[0]).to(options.device)
+    print(f"{graph.num_nodes} nodes and {graph.num_edges} edges, on {options.device}")
+    if options.device == "cpu":
+        print("On the CPU backcheck runs its reference, which is not tuned.")
+    losses = []
+    for form in forms_of(graph):
+        loss, seconds = train(form, graph, options.steps)
+        print(f"{form.name:<26} loss {loss:.6f}  {seconds * 1e3:9.3f} ms a step")
+        losses.append(loss)
+    agree = all(abs(loss - losses[0]) <= LOSS_TOLERANCE * losses[0] for loss in losses)
+    print("The losses agree." if agree else "The losses differ.")
+    return 0 if agree else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
