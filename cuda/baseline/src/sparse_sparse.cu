@@ -45,15 +45,8 @@ __global__ void mask_product(PlainCsr product, SortedEdges mask, T* out) {
   for (auto k = thread_in_grid(); k < mask.edge_count; k += threads_in_grid()) {
     const Link link = mask.links[k];
     const int end = product.offsets[mask.rows[k] + 1];
-    int low = product.offsets[mask.rows[k]];
-    for (int high = end; low < high;) {
-      const int middle = low + (high - low) / 2;
-      if (product.columns[middle] < link.neighbor) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
+    const int low =
+        first_at_least(product.columns, product.offsets[mask.rows[k]], end, link.neighbor);
     const bool is_there = low < end && product.columns[low] == link.neighbor;
     out[link.edge] = is_there ? static_cast<const T*>(product.values)[low] : T{0};
   }

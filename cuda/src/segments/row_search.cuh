@@ -1,4 +1,4 @@
-// From an entry's position to its row: the last row in [low, high) whose offset is at most that.
+// Binary searches over the rising arrays of a sparse pattern.
 #pragma once
 
 #include "common/numeric.cuh"
@@ -6,6 +6,21 @@
 
 namespace backcheck::gpu {
 
+/// The first position in [low, high) whose key is at least `wanted`, or else `high`.
+template <class Wanted>
+__device__ int first_at_least(const int* keys, int low, int high, Wanted wanted) {
+  while (low < high) {
+    const int middle = low + (high - low) / 2;
+    if (keys[middle] < wanted) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+/// From an entry's position to its row: the last row in [low, high) whose offset is at most that.
 template <class Offsets>
 __device__ int row_of_entry(const Offsets& offsets, int low, int high, std::int64_t entry) {
   while (high - low > 1) {

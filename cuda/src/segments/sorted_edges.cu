@@ -5,6 +5,7 @@
 #include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
+#include "segments/row_search.cuh"
 #include "segments/sorted_edges.hpp"
 
 namespace backcheck::gpu {
@@ -26,16 +27,7 @@ __global__ void pack_edges(IndexArray rows, IndexArray neighbors, SortedEdges un
 // A search for each row takes the same time however the edges are spread.
 __global__ void find_offsets(SortedEdges edges) {
   for (auto row = thread_in_grid(); row <= edges.row_count; row += threads_in_grid()) {
-    int low = 0;
-    for (int high = edges.edge_count; low < high;) {
-      const int middle = low + (high - low) / 2;
-      if (edges.rows[middle] < row) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    edges.offsets[row] = low;
+    edges.offsets[row] = first_at_least(edges.rows, 0, edges.edge_count, row);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
+#include "segments/row_search.cuh"
 #include "sparse_matmul/sparse_sparse/cuts.hpp"
 #include "sparse_matmul/sparse_sparse/tuning.hpp"
 
@@ -16,19 +17,11 @@ __host__ __device__ std::int64_t count_of(const Cuts& cuts) {
 __global__ void find_cuts(Compressed right, int member_cols, Cuts cuts) {
   for (auto k = thread_in_grid(); k < count_of(cuts); k += threads_in_grid()) {
     const std::int64_t row = k % cuts.rows;
-    int low = right.offsets[row];
-    int high = right.offsets[row + 1];
+    const int low = right.offsets[row];
+    const int high = right.offsets[row + 1];
     const int base = low < high ? right.columns[low] / member_cols * member_cols : 0;
     const std::int64_t column = base + (k / cuts.rows << cuts.width_log2);
-    while (low < high) {
-      const int middle = low + (high - low) / 2;
-      if (right.columns[middle] < column) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    cuts.positions[k] = low;
+    cuts.positions[k] = first_at_least(right.columns, low, high, column);
   }
 }
 
