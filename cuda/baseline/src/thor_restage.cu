@@ -41,8 +41,8 @@ void restage(const BlockGrid& grid, const Blocks& from, const MutableBlocks& to,
   // Every stride is made of the lengths of whole and last blocks.
   const std::uintptr_t spacings = reinterpret_cast<std::uintptr_t>(from.data) |
                                   reinterpret_cast<std::uintptr_t>(to.data) |
-                                  (cols.block | cols.last) * element_bytes | kWideBytes;
-  const int unit_bytes = 1 << std::countr_zero(spacings);
+                                  (cols.block | cols.last) * element_bytes;
+  const int unit_bytes = common_alignment(spacings);
   const int unit_elements_log2 = std::countr_zero(unit_bytes / element_bytes);
   const std::int64_t elements = grid.blocks() * grid.block(to.rows) * cols.block;
   const std::int64_t count = elements >> unit_elements_log2;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "addmm/broadcast.hpp"
+#include "common/sizes.hpp"
 
 namespace backcheck::gpu::affine {
 namespace {
@@ -29,9 +30,8 @@ LtOperand describe(const BasicMatrices<Void>& matrices, DType dtype, std::int64_
     set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrices.batch_stride);
     strides |= matrices.batch_stride;
   }
-  const std::uintptr_t bits =
-      reinterpret_cast<std::uintptr_t>(matrices.data) | (strides * size_of(dtype)) | 256;
-  operand.alignment = static_cast<std::uint32_t>(bits & -bits);
+  operand.alignment = common_alignment(
+      reinterpret_cast<std::uintptr_t>(matrices.data) | (strides * size_of(dtype)), 256);
   return operand;
 }
 

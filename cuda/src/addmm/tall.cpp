@@ -14,9 +14,8 @@ int padded(std::int64_t width) { return std::max(kMinTile, 1 << ceil_log2(width)
 
 template <class Void>
 TallMatrix<Void> matrix(Void* data, std::int64_t width, DType dtype) {
-  const std::uintptr_t bits =
-      reinterpret_cast<std::uintptr_t>(data) | (width * size_of(dtype)) | kWideBytes;
-  return {data, static_cast<int>(width), static_cast<int>(bits & -bits)};
+  return {data, static_cast<int>(width),
+          common_alignment(reinterpret_cast<std::uintptr_t>(data) | (width * size_of(dtype)))};
 }
 
 std::int64_t rows_that_pay(const AddmmGradArgs& args, bool has_bias, std::int64_t k,

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <cuda_runtime_api.h>
+
 #include <backcheck/core/error.hpp>
 #include <backcheck/core/tensor_view.hpp>
 
@@ -45,6 +47,14 @@ inline int narrow_width(std::int64_t width) {
                       std::to_string(width));
   }
   return static_cast<int>(width);
+}
+
+/// The largest power of two, up to `most`, that divides all the addresses and byte counts that were
+/// joined with `|` into `spacings`.
+__host__ __device__ constexpr int common_alignment(std::uintptr_t spacings,
+                                                   unsigned most = kWideBytes) {
+  const std::uintptr_t bits = spacings | most;
+  return static_cast<int>(bits & (~bits + 1));
 }
 
 inline bool is_wide_aligned(const void* data) {

@@ -7,6 +7,7 @@
 // own array, shifted by one window, so only that window needs workspace.
 #pragma once
 
+#include "common/sizes.hpp"
 #include "segments/sorted_edges.hpp"
 
 namespace backcheck::gpu {
@@ -46,8 +47,7 @@ struct Routing {
 
   /// The widest move that the rows' size and alignment allow.
   __host__ __device__ int unit_bytes() const {
-    const auto bits = reinterpret_cast<std::uintptr_t>(results) | row_bytes | 16U;
-    return static_cast<int>(bits & (~bits + 1));
+    return common_alignment(reinterpret_cast<std::uintptr_t>(results) | row_bytes);
   }
 };
 

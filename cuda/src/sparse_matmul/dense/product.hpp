@@ -7,6 +7,7 @@
 // Both use the same gathered row, so one pass gives either or both.
 #pragma once
 
+#include "common/sizes.hpp"
 #include "sparse_matmul/entries.hpp"
 
 namespace backcheck::gpu {
@@ -28,10 +29,9 @@ struct Product {
 
   /// The largest power of two, up to 16, that divides the dense matrices' addresses.
   int alignment() const {
-    const auto bits = reinterpret_cast<std::uintptr_t>(gathered) |
-                      reinterpret_cast<std::uintptr_t>(sums) |
-                      reinterpret_cast<std::uintptr_t>(own) | 16U;
-    return static_cast<int>(bits & (~bits + 1));
+    return common_alignment(reinterpret_cast<std::uintptr_t>(gathered) |
+                            reinterpret_cast<std::uintptr_t>(sums) |
+                            reinterpret_cast<std::uintptr_t>(own));
   }
 };
 
