@@ -6,8 +6,8 @@
 
 #include "common/blas.hpp"
 #include "common/status.hpp"
+#include "thor/checked_call.hpp"
 #include "thor/dispatch.hpp"
-#include "thor/pointers.hpp"
 #include "thor_restage.hpp"
 
 namespace backcheck::gpu::baseline {
@@ -153,21 +153,8 @@ class Pipeline {
 };
 
 template <class Args>
-std::size_t bytes_for(const Args& args) {
-  check(args);
-  Carver memory;
-  [[maybe_unused]] const Workspace workspace(args, memory);
-  return memory.bytes();
-}
-
-template <class Args>
 void run(const Args& args, BlasContext& context, DeviceBytes buffer, cudaStream_t stream) {
-  check(args);
-  require_pointers(args);
-  Carver memory(buffer);
-  const Workspace workspace(args, memory);
-  memory.require_fit("workspace");
-  check_nothing_is_pending();
+  const auto workspace = checked_workspace<Workspace>(args, buffer);
   if (args.factors.gradient.shape.elements() > 0) {
     Pipeline(args.factors, context, workspace, stream).launch(args);
   } else if constexpr (std::is_same_v<Args, ThorGradArgs>) {
@@ -177,8 +164,8 @@ void run(const Args& args, BlasContext& context, DeviceBytes buffer, cudaStream_
 
 }  // namespace
 
-std::size_t workspace_bytes(const ThorArgs& args) { return bytes_for(args); }
-std::size_t workspace_bytes(const ThorGradArgs& args) { return bytes_for(args); }
+std::size_t workspace_bytes(const ThorArgs& args) { return checked_bytes<Workspace>(args); }
+std::size_t workspace_bytes(const ThorGradArgs& args) { return checked_bytes<Workspace>(args); }
 
 void update_thor_gradient(const ThorArgs& args, BlasContext& context, DeviceBytes workspace,
                           cudaStream_t stream) {

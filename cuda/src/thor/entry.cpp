@@ -2,9 +2,9 @@
 #include <backcheck/cuda/thor.hpp>
 
 #include "common/status.hpp"
+#include "thor/checked_call.hpp"
 #include "thor/dispatch.hpp"
 #include "thor/launchers.hpp"
-#include "thor/pointers.hpp"
 
 namespace backcheck::gpu {
 namespace {
@@ -116,28 +116,15 @@ class Call {
 };
 
 template <class Args>
-std::size_t bytes_for(const Args& args) {
-  check(args);
-  Carver memory;
-  [[maybe_unused]] const Workspace workspace(args, memory);
-  return memory.bytes();
-}
-
-template <class Args>
 void run(const Args& args, BlasContext& context, DeviceBytes buffer, cudaStream_t stream) {
-  check(args);
-  require_pointers(args);
-  Carver memory(buffer);
-  const Workspace workspace(args, memory);
-  memory.require_fit("workspace");
-  check_nothing_is_pending();
+  const auto workspace = checked_workspace<Workspace>(args, buffer);
   Call(args.factors, context, workspace, stream).launch(args);
 }
 
 }  // namespace
 
-std::size_t workspace_bytes(const ThorArgs& args) { return bytes_for(args); }
-std::size_t workspace_bytes(const ThorGradArgs& args) { return bytes_for(args); }
+std::size_t workspace_bytes(const ThorArgs& args) { return checked_bytes<Workspace>(args); }
+std::size_t workspace_bytes(const ThorGradArgs& args) { return checked_bytes<Workspace>(args); }
 
 void update_thor_gradient(const ThorArgs& args, BlasContext& context, DeviceBytes workspace,
                           cudaStream_t stream) {
