@@ -99,6 +99,20 @@ TEST(NarrowAccumulators, TakeOperandsToZeroOrInfinityBeforeTheyMeet) {
   }
 }
 
+TEST(NarrowAccumulators, TakeAWholeDivisorToInfinityButNeverACount) {
+  const auto admits_zero = [](const T& quotient, const char* words) {
+    return admits(declared(quotient, words), float32, 0);
+  };
+  for (const T& quotient : {T(1.0) / T(1'048'575.0), T(1.0) / T(300.0) / T(300.0)}) {
+    EXPECT_TRUE(admits_zero(quotient, "accumulator=float16"));
+    EXPECT_FALSE(admits_zero(quotient, "accumulator=bfloat16"));
+    EXPECT_FALSE(admits_zero(quotient, ""));
+  }
+  EXPECT_FALSE(admits_zero(T(1.0) / T(300.0), "accumulator=float16"));
+  EXPECT_FALSE(admits_zero(T(1.0) / T(std::int64_t{1'048'575}), "accumulator=float16"));
+  EXPECT_FALSE(admits_zero(T(0x1p-140) / T(3.0), ""));
+}
+
 TEST(WideAccumulators, StillLetProductsBeRoundedToFloat32) {
   const T term = T(double{0.1F}) * T(double{0.7F});
   const Expectation e = declared(sum_of(1000, term), "accumulator=float64");

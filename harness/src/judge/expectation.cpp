@@ -111,6 +111,15 @@ class Analysis : TermFacts {
            (t_.has(kWildDivisor) && t_.reach * underflow_step() > 0.25L);
   }
 
+  /// Whether a divisor, or a product of divisors, can be infinite.
+  bool divisors_may_overflow() const {
+    // Whole numbers up to 2^31, even three multiplied, leave only float16's range.
+    constexpr Wide kLargestWholeProduct = 0x1p93L;
+    const bool can_leave_range =
+        t_.has(kWildDivisor) || (t_.has(kOperandDivisor) && format_.largest < kLargestWholeProduct);
+    return can_leave_range && t_.least * format_.largest < 1 + relative_error_;
+  }
+
   /// Whether every partial product and partial sum, in any order, is representable.
   bool is_exact() const {
     if (t_.magnitude == 0) return true;
@@ -130,10 +139,8 @@ class Analysis : TermFacts {
       const Wide scale = t_.reach * (t_.has(kWildDivisor) ? 1 + t_.magnitude : 1);
       bound += underflow_step() * (t_.roundings + 2) * scale * (1 + relative_error_);
     }
-    // A product of divisors that overflows takes its term to 0.
-    if (t_.has(kWildDivisor) && t_.least * format_.largest < 1 + relative_error_) {
-      bound += t_.magnitude;
-    }
+    // An infinite divisor takes its term to 0.
+    if (divisors_may_overflow()) bound += t_.magnitude;
     return bound;
   }
 

@@ -23,12 +23,14 @@ struct TermFacts {
     kNanInput = 1 << 5,
     /// An infinity met a factor that is not positive and finite, so pulling it out can matter.
     kSharedInfinity = 1 << 6,
-    /// A divisor other than a count: a product of such divisors can leave the range.
+    /// A divisor other than a whole number up to 2^31: a product of such can leave any range.
     kWildDivisor = 1 << 7,
     kInexactDivisor = 1 << 8,  ///< not a power of two
     kZeroTimesInfinity = 1 << 9,
     kOverflowedFactor = 1 << 10,  ///< a factor was stored in a type that may not hold it
     kWiderThanTf32 = 1 << 11,     ///< an input has bits that TF32 drops
+    kCount = 1 << 12,           ///< made from an integer, which no declaration lets a kernel round
+    kOperandDivisor = 1 << 13,  ///< a divisor above 1 that is not a count
   };
 
   static constexpr int kTf32Precision = 11;
@@ -90,7 +92,9 @@ struct Traced : TermFacts {
   /// A sum of no terms.
   Traced() = default;
   explicit Traced(std::integral auto count) {
-    if (count != 0) *this = Traced(static_cast<double>(count));
+    if (count == 0) return;
+    *this = Traced(static_cast<double>(count));
+    facts |= kCount;
   }
 
   /// An input.
@@ -162,8 +166,9 @@ struct Traced : TermFacts {
       reciprocal.facts = divisor.facts;
       if (std::ilogb(size) != divisor.last_bit) reciprocal.facts |= kInexactDivisor;
     }
-    const bool is_count = divisor.value >= 1 && divisor.value <= 0x1p31 && divisor.last_bit >= 0;
-    if (!is_count) reciprocal.facts |= kWildDivisor;
+    const bool is_whole = divisor.value >= 1 && divisor.value <= 0x1p31 && divisor.last_bit >= 0;
+    if (!is_whole) reciprocal.facts |= kWildDivisor;
+    if (size > 1 && !divisor.has(kCount)) reciprocal.facts |= kOperandDivisor;
     reciprocal.roundings = 1;
     Traced quotient = a * reciprocal;
     quotient.value = a.value / divisor.value;
