@@ -82,6 +82,18 @@ TEST(Generators, ReachEveryClassThatTheyNameWithinTheDefaultBudget) {
   }
 }
 
+TEST(Generators, GiveALongRunADenseSidePast65535Tiles) {
+  const Operator& op = test_registry().find_operator("matmul_csr_dense");
+  const auto is_immense = [&](std::int64_t i) {
+    const Shape shape = generate_case(op, {}, i).c.input("y").shape();
+    return shape[shape.rank() - 1] > std::int64_t{65'535} * 128;
+  };
+  std::int64_t first = 0;
+  while (first < 7003 && !is_immense(first)) ++first;
+  EXPECT_GE(first, VerifyOptions().cases);
+  EXPECT_LT(first, 7003);
+}
+
 TEST(Runs, JudgeTheSameCasesWhateverTheThreads) {
   const Operator& op = test_registry().find_operator("send_ue_recv_grad");
   const Implementation& cpu = test_registry().find_implementation(op, "cpu");

@@ -20,6 +20,7 @@ std::uint64_t stable_hash(std::string_view text) {
 
 Draw::Draw(std::uint64_t seed, std::string_view label, std::uint64_t index)
     : random_(rc::Random::Key{seed, stable_hash(label), index, 0}),
+      index_(index),
       turn_(index + (((seed ^ stable_hash(label)) * 0x9e3779b97f4a7c15) >> 32)) {}
 
 std::int64_t Draw::turn(std::int64_t period) const {

@@ -11,6 +11,16 @@ inline constexpr std::int64_t kTurns = 331;
 /// A limit under which every size is past 65,535, the end of a grid's dimension.
 inline constexpr std::int64_t kVast = 66'000;
 
+/// Past 65,535 tiles of 128.
+inline constexpr std::int64_t kImmense = 1 << 23;
+
+/// A case with such a side takes seconds and gigabytes, so only runs beyond the default budget
+/// have any.
+inline bool has_immense_side(const harness::Draw& draw) {
+  constexpr std::int64_t kPeriod = 5003;
+  return draw.index() >= 2000 && draw.turn(kPeriod) == 0;
+}
+
 /// Of every kTurns cases, each of `others` gets as many as it says, and `usual` gets the rest.
 template <class Scale>
 Scale in_turn(const harness::Draw& draw, const Scale& usual,

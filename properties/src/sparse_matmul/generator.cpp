@@ -18,10 +18,17 @@ struct Scale {
   std::int64_t entries;
   std::int64_t width;
 
-  bool is_vast() const { return std::max({batch, down, across, entries, width}) == kVast; }
+  bool is_vast() const { return std::max({batch, down, across, entries, width}) >= kVast; }
 };
 
-Scale draw_scale(const Draw& draw) {
+Scale draw_scale(const Draw& draw, const Kind& kind, const Request& request) {
+  // Beside a side that the user has fixed, an immense one could take any amount of memory.
+  const auto is_fixed = [&](const char* size) { return request.where.clauses().contains(size); };
+  const bool is_free = request.pattern == nullptr &&
+                       std::ranges::none_of(std::array{"batch", "rows", "inner", "cols"}, is_fixed);
+  if (kind.operands == Operands::sparse_dense && is_free && has_immense_side(draw)) {
+    return {1, 2, 2, 3, kImmense};
+  }
   return in_turn<Scale>(draw, {4, 5, 5, 12, 8},
                         {{94, {4, 17, 17, 60, 40}},
                          {54, {3, 40, 40, 260, 72}},
@@ -76,7 +83,7 @@ class Draft {
         draw_(draw),
         where_(request.where),
         pattern_(request.pattern),
-        scale_(draw_scale(draw)),
+        scale_(draw_scale(draw, kind, request)),
         lead_(kind.like(kind.operands == Operands::masked ? "out" : "x_grad")),
         generated_{{request.dtype}},
         index_dtype_(parse_dtype(draw_choice(draw, Setting::index_dtype(), where_, generated_))) {}
@@ -135,7 +142,8 @@ class Draft {
     if (kind_.operands == Operands::sparse_sparse) {
       width = std::max({width, sides_[kRows], sides_[kInner]});
     }
-    sides_[third] = draw_cols(draw_, where_, kNames.at(third), width);
+    sides_[third] = scale_.width == kImmense ? kImmense + draw_.between(0, 128)
+                                             : draw_cols(draw_, where_, kNames.at(third), width);
   }
 
   Shape shape_for(const Argument& argument, bool is_shared = false) const {

@@ -37,6 +37,7 @@ class Draw {
 
   /// Below `period`, which is prime. That many evenly spaced indices give each number once.
   std::int64_t turn(std::int64_t period) const;
+  std::uint64_t index() const { return index_; }
 
   // These skip the generators' shrink trees, to fill large tensors quickly.
   std::uint64_t bits() { return random_.next(); }
@@ -53,6 +54,7 @@ class Draw {
 
  private:
   rc::Random random_;
+  std::uint64_t index_;
   std::uint64_t turn_;
   std::vector<std::int64_t> favoured_;
 };
