@@ -82,6 +82,7 @@ backcheck_tests(cuda
     tests/cvm_test.cpp
     tests/dispatch_test.cpp
     tests/message_passing_test.cpp
+    tests/shared_plan_test.cpp
     tests/sparse_dense_test.cpp
     tests/sparse_schedule_test.cpp
     tests/sparse_sparse_dispatch_test.cpp

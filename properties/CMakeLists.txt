@@ -56,6 +56,7 @@ backcheck_tests(properties
     tests/case_file_test.cpp
     tests/catalog_test.cpp
     tests/faults_test.cpp
+    tests/limits_test.cpp
     tests/main.cpp
     tests/mocks.cpp
     tests/oracle_test.cpp
