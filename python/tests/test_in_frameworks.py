@@ -153,10 +153,11 @@ def test_a_call_on_a_gpu_comes_between_the_inputs_and_the_reading(
     assert list(dict.fromkeys(steps)) == expected.split()
 
 
-def test_the_triton_example_passes_in_the_interpreter():
+@pytest.mark.parametrize("example", ["triton_gradient.py", "triton_rms_norm.py"])
+def test_a_triton_example_passes_in_the_interpreter(example):
     pytest.importorskip("triton")
     done = subprocess.run(
-        [sys.executable, EXAMPLES / "triton_gradient.py"],
+        [sys.executable, EXAMPLES / example],
         env=os.environ | {"TRITON_INTERPRET": "1"},
         capture_output=True,
         text=True,

@@ -1,0 +1,29 @@
+"""Counts the false alarms of `check` on a GPU, for docs/new-operators.md.
+
+Usage: measure_check_on_gpu.py attention|rms_norm CASES SEED...
+"""
+
+import sys
+import time
+
+import conftest  # noqa: F401 (puts the examples on the path)
+import triton_rms_norm
+from nonlinear_operators import ATTENTION
+
+import backcheck
+
+SUBJECTS = {
+    "attention": (ATTENTION.correct["PyTorch"], ATTENTION.reference, ATTENTION.signature),
+    "rms_norm": (
+        triton_rms_norm.RmsNorm.apply,
+        triton_rms_norm.reference,
+        triton_rms_norm.SIGNATURE,
+    ),
+}
+
+if __name__ == "__main__":
+    name, cases = sys.argv[1], int(sys.argv[2])
+    for seed in map(int, sys.argv[3:]):
+        start = time.perf_counter()
+        result = backcheck.check(*SUBJECTS[name], device="cuda", cases=cases, seed=seed)
+        print(f"{result}\n{name}, seed {seed}: {time.perf_counter() - start:.1f} s", flush=True)
