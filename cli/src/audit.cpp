@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cerrno>
+#include <mutex>
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/audit.hpp>
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/declarations.hpp>
+#include <backcheck/harness/parallel.hpp>
 #include <backcheck/reports/audit_text.hpp>
 
 #include "progress.hpp"
@@ -118,6 +120,42 @@ void show(const std::vector<Audit>& audits, bool in_full, Recorder& recorder) {
   if (!in_full || audits.size() > 1) print(reports::render_table(audits));
 }
 
+/// Much of an audit is one long sum on one thread, so with many cores several operators run at
+/// once. They are shown in order.
+void audit_side_by_side(const std::vector<const Operator*>& ops, const Selection& selection,
+                        const AuditFlags& flags, AuditOptions options, Recorder& recorder) {
+  const int cores = options.jobs > 0 ? options.jobs : harness::available_cores();
+  const int at_once = std::clamp(std::min(cores / 4, static_cast<int>(ops.size())), 1, 4);
+  if (at_once > 1) options.jobs = cores / 2;
+
+  std::mutex mutex;
+  Progress progress("auditing", std::nullopt);
+  std::int64_t cases = 0;
+  options.on_progress = [&](std::int64_t /*of_one_operator*/) {
+    const std::scoped_lock lock(mutex);
+    progress.update(++cases);
+  };
+  std::map<std::size_t, std::vector<Audit>> waiting;
+  const auto show_first = [&] {
+    progress.wipe();
+    show(waiting.extract(waiting.begin()).mapped(), !flags.ops.empty(), recorder);
+  };
+  std::size_t shown = 0;
+  try {
+    harness::for_each_until(at_once, [&](std::size_t i) {
+      if (i >= ops.size()) return false;
+      auto audits = harness::audit(*ops[i], subjects_of(*ops[i], selection, flags), options);
+      const std::scoped_lock lock(mutex);
+      waiting[i] = std::move(audits);
+      for (; waiting.contains(shown); ++shown) show_first();
+      return true;
+    });
+  } catch (const harness::Interrupted&) {
+    while (!waiting.empty()) show_first();
+    throw;
+  }
+}
+
 void audit_generated(const Selection& selection, const AuditFlags& flags, Recorder& recorder) {
   AuditOptions options = options_of(flags, selection);
   if (flags.ops.empty()) harness::check_where(selection.registry().operators(), options.where);
@@ -129,16 +167,7 @@ void audit_generated(const Selection& selection, const AuditFlags& flags, Record
                           ": no case has both the types of --dtype and the settings of --where");
   });
   selection.require_machine();
-  for (const Operator* op : ops) {
-    std::vector<Audit> audits;
-    {
-      Progress progress("auditing " + op->name, std::nullopt);
-      options.on_progress = [&](std::int64_t done) { progress.update(done); };
-      audits = harness::audit(*op, subjects_of(*op, selection, flags), options);
-    }
-    show(audits, !flags.ops.empty(), recorder);
-  }
-  options.on_progress = {};
+  audit_side_by_side(ops, selection, flags, options, recorder);
   for (const Workload& workload : selection.suite().workloads) {
     if (std::ranges::count(ops, workload.op) == 0) continue;
     for (const DType dtype : dtypes_of(workload, options.dtypes)) {

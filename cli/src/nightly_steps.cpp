@@ -21,6 +21,9 @@ namespace fs = std::filesystem;
 using reports::Outline;
 using reports::Record;
 
+/// Leaves out the suites that vary others, or that `verify --large` covers, to keep a run short.
+constexpr const char* kUsualWorkloads = "-/(uniform|balance|odd-widths|exact|huge)/";
+
 Words command_for(std::string_view step, const NightlyFlags& flags) {
   Words words{program_invocation_name, std::string(step)};
   words.insert(words.end(), flags.ops.begin(), flags.ops.end());
@@ -47,7 +50,7 @@ Words command_for(std::string_view step, const NightlyFlags& flags) {
     for (const std::string& input : flags.inputs) add("--input", input);
     add_count("--repeats", flags.repeats);
     if (flags.no_peers) words.emplace_back("--no-peers");
-    add("--benchmark_filter", flags.filter.value_or(""));
+    add("--benchmark_filter", flags.filter.value_or(kUsualWorkloads));
     return words;
   }
   add_count("--jobs", flags.jobs);

@@ -19,8 +19,11 @@ class Progress {
       : label_(std::move(label)), of_total_(total ? " of " + reports::with_commas(*total) : "") {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
-  ~Progress() {
+  ~Progress() { wipe(); }
+
+  void wipe() {
     if (shown_) std::cerr << kWipe << std::flush;
+    shown_ = false;
   }
 
   void update(std::int64_t done) {

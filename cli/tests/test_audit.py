@@ -37,6 +37,17 @@ def test_growth_reaches_a_million_terms(backcheck):
     assert [point["terms"] for point in growth["points"]] == [16**k + 1 for k in range(6)]
 
 
+def test_operators_that_run_side_by_side_give_the_same_figures_in_order(backcheck):
+    ops = ("update_thor_gradient", "cvm", "addmm", "cvm_grad", "send_ue_recv")
+    runs = []
+    for jobs in (1, 16):
+        flags = ("--impl", "cpu", "--dtype", "float32", "--jobs", jobs, "--json", "record.json")
+        backcheck("audit", *ops, *QUICK, *flags)
+        runs.append([row | {"seconds": 0} for row in audits()])
+    assert tuple(row["operator"] for row in runs[1]) == ops
+    assert runs[0] == runs[1]
+
+
 def test_figures_do_not_depend_on_threads_and_the_worst_case_replays(backcheck):
     command = ("audit", "addmm_grad", *QUICK, "--dtype", "float32", "--json", "record.json")
     text = backcheck(*command, "--jobs", 1)
