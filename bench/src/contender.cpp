@@ -61,7 +61,8 @@ Contender::Contender(Device& device, const Problem& problem, const Resident& res
 void Contender::set_up(const Implementation& implementation, const Implementation* forward) {
   Call call = resident_.call(0);
   call.outputs.erase(left_out_);
-  call.timing_note = &timing_.note;
+  Choice choice;
+  call.choice = &choice;
   if (forward != nullptr) forward_ = make_stage(*forward, resident_.forward_call(0));
   forward_allocations_ = memory_.size();
   if (problem_.is_training_step() && forward != nullptr && forward->name != implementation.name) {
@@ -74,6 +75,8 @@ void Contender::set_up(const Implementation& implementation, const Implementatio
     return;
   }
   launch_ = main_.prepare(call);
+  timing_.note = choice.algorithm;
+  if (choice.held_bytes) timing_.workspace_bytes = choice.held_bytes;
   if (!main_.scratch.plan.empty()) {
     timing_.plan_bytes = std::ssize(main_.scratch.plan);
     timing_.plan_us = wall_microseconds(device_, [&] { launch_ = main_.prepare(call); });

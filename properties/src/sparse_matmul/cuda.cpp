@@ -118,13 +118,12 @@ Launch prepare_cusparse(const Args& args, const std::string& name, const Call& c
         args, stream,
         name == kCusparseReuse ? gpu::baseline::SpGemmSteps::values
                                : gpu::baseline::SpGemmSteps::all);
-    if (call.timing_note != nullptr) *call.timing_note = product->algorithms();
+    if (call.choice != nullptr) *call.choice = {product->algorithms(), product->bytes()};
     return [=] { product->run(stream); };
   } else {
     const auto product = std::make_shared<gpu::baseline::SparseDenseProduct>(
-        args, gpu::baseline::SparseDenseOptions{name == kCusparse, call.timing_note != nullptr},
-        stream);
-    if (call.timing_note != nullptr) *call.timing_note = product->choice();
+        args, gpu::baseline::SparseDenseOptions{name == kCusparse, call.choice != nullptr}, stream);
+    if (call.choice != nullptr) *call.choice = {product->choice(), product->bytes()};
     return [=] { product->run(stream); };
   }
 }

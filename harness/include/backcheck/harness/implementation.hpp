@@ -18,6 +18,12 @@ struct ScratchOf {
   T workspace{};
 };
 
+/// Of a kernel that picks its own algorithm and allocates its own buffers.
+struct Choice {
+  std::string algorithm;
+  std::optional<std::int64_t> held_bytes;
+};
+
 /// One call, with every view in the memory of the implementation's device.
 struct Call {
   ByName<TensorView> inputs;
@@ -25,9 +31,9 @@ struct Call {
   ByName<MutableTensorView> outputs;  ///< those asked for
   ScratchOf<std::span<std::byte>> scratch{};
   void* stream = nullptr;  ///< a cudaStream_t
-  /// Set in a benchmark. There `prepare` may time its algorithms on the outputs, and name its
-  /// choice.
-  std::string* timing_note = nullptr;
+  /// Set in a benchmark. There `prepare` may time its algorithms on the outputs, and say what it
+  /// chose.
+  Choice* choice = nullptr;
   /// What the caller keeps from call to call, so that `prepare` need not make it: a tuned kernel's
   /// plan, or a pointer to its BlasContext.
   std::any kept{};
