@@ -1,7 +1,7 @@
 """Trains a two-layer GCN with backcheck's message passing and with PyG's, from the same weights.
 
-The graph is Zachary's karate club, from PyG, or else an edge list of numbered nodes. Such a file
-has no features or labels, so the features are random and each label follows from the neighbours'.
+The graph is Zachary's karate club, from PyG, an edge list of numbered nodes, or a random one. The
+last two have no features or labels, so features are random and a label follows from the neighbours.
 """
 
 import argparse
@@ -29,6 +29,7 @@ with mock.patch.object(torch.jit, "script", lambda plain: plain, create=True):
 
 WIDTH = 128
 CLASSES = 16
+QUADRANT_ENDS = torch.tensor([0.57, 0.76, 0.95])
 WARM_UP_STEPS = 3
 # The forms add in different orders, and training carries the difference along.
 LOSS_TOLERANCE = 1e-3
@@ -63,7 +64,21 @@ def read_graph(path: Path) -> Data:
     pairs = re.findall(rb"^(\d+)[ \t,]+(\d+)\s*$", raw, re.MULTILINE)
     if not pairs:
         sys.exit(f"{path}: expected lines of two node numbers")
-    edge_index = to_undirected(torch.tensor([(int(a), int(b)) for a, b in pairs]).T)
+    return labelled(torch.tensor([(int(a), int(b)) for a, b in pairs]).T)
+
+
+def rmat_graph(nodes_log2: int) -> Data:
+    """A power-law graph: each bit of an edge's two ends picks a quadrant of the matrix."""
+    generator = torch.Generator().manual_seed(0)
+    edges = torch.zeros(2, 8 << nodes_log2, dtype=torch.int64)
+    for _ in range(nodes_log2):
+        quadrant = torch.bucketize(torch.rand(edges.shape[1], generator=generator), QUADRANT_ENDS)
+        edges = 2 * edges + torch.stack([quadrant // 2, quadrant % 2])
+    return labelled(torch.randperm(1 << nodes_log2, generator=generator)[edges])
+
+
+def labelled(edges: Tensor) -> Data:
+    edge_index = to_undirected(edges)
     x = torch.randn(int(edge_index.max()) + 1, WIDTH, generator=torch.Generator().manual_seed(0))
     votes = x[:, :CLASSES].index_add(0, edge_index[1], x[edge_index[0], :CLASSES])
     return Data(x=x, edge_index=edge_index, y=votes.argmax(1))
@@ -103,12 +118,18 @@ def train(form: Form, graph: Data, steps: int) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--input", type=Path, help="an edge list, which may be gzipped")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--input", type=Path, help="an edge list, which may be gzipped")
+    source.add_argument("--rmat", type=int, metavar="N", help="a random graph of 2^N nodes")
     parser.add_argument("--steps", type=int, default=20, help="how many are timed")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
 
-    graph = (read_graph(options.input) if options.input else KarateClub()[0]).to(options.device)
+    if options.rmat:
+        graph = rmat_graph(options.rmat)
+    else:
+        graph = read_graph(options.input) if options.input else KarateClub()[0]
+    graph = graph.to(options.device)
     print(f"{graph.num_nodes} nodes and {graph.num_edges} edges, on {options.device}")
     if options.device == "cpu":
         print("On the CPU backcheck runs its reference, which is not tuned.")

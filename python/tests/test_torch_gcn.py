@@ -19,3 +19,8 @@ def test_an_edge_list_is_read_in_both_directions(tmp_path):
     path = tmp_path / "edges.csv.gz"
     path.write_bytes(gzip.compress(b"from,to\r\n0,2\r\n2,1\r\n"))
     assert train_gcn.read_graph(path).edge_index.tolist() == [[0, 1, 2, 2], [2, 2, 0, 1]]
+
+
+def test_a_random_graph_has_a_few_nodes_of_high_degree():
+    degrees = train_gcn.rmat_graph(10).edge_index[0].bincount()
+    assert degrees.max() > 20 * degrees.median() > 0
