@@ -52,7 +52,7 @@ void declare(Flags& flags, SelftestFlags& to) {
   flags.count({"--correct-cases", "N", "Shared among the correct kernels: 3,000"},
               to.correct_cases);
   flags.count({"--jobs", "N", "Threads; every core by default"}, to.jobs, 1024);
-  flags.toggle("--sanitize", to.sanitize, "Also hunt what only Valgrind can see");
+  flags.toggle("--sanitize", to.sanitize, "Also hunt what only a sanitizer can see");
   flags.toggle("--large", to.large, "Also hunt what only the large tier can see");
   flags.toggle("--list", to.list, "Show the kernels, and run nothing");
   flags.text({"--json", "FILE", "Write the results, or the list"}, to.json);

@@ -29,5 +29,6 @@ def plugins():
         conduct=folder / "libconduct_plugin.so",
         wrong_version=folder / "libwrong_version_plugin.so",
         example=folder / "examples" / "libmessage_plugin.so",
+        cuda_example=folder / "examples" / "libcvm_plugin.so",
         not_one=folder / "libbackcheck_verify.so",
     )

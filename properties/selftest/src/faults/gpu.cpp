@@ -29,6 +29,12 @@ void stores_a_whole_vector(Call& call, const Kernel& correct) {
   clear({end, -reinterpret_cast<std::uintptr_t>(end) % kVector}, call);
 }
 
+void loads_a_whole_word(Call& call, const Kernel& correct) {
+  correct(call);
+  const std::span<std::byte> out_grad = bytes_of(call.input("out_grad"));
+  if (!out_grad.empty()) load_word_at(&out_grad.back(), stream_of(call));
+}
+
 void clears_its_input(Call& call, const Kernel& correct) {
   correct(call);
   if (call.inputs.contains("lod")) clear(bytes_of(call.input("cvm")), call);
@@ -102,6 +108,9 @@ void shares_its_scratch(Call& call, const Kernel& correct) {
 void plant_on_gpu(Planter& p) {
   p.on_gpu({34, kCvm, "gpu-stores-a-whole-vector", "the last store is filled up to 16 bytes"},
            stores_a_whole_vector);
+  p.on_gpu({52, kCvm, "gpu-loads-a-whole-word", "two bytes past the end are read and dropped"},
+           loads_a_whole_word)
+      .needs_sanitizer = true;
   p.on_gpu({55, kCvm, "gpu-clears-its-input", "with a lod, cvm is left as zeros"},
            clears_its_input);
   p.on_gpu({57, kProduct, "gpu-adds-without-atomics", "threads add into one row at once"},

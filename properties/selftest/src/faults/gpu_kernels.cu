@@ -46,6 +46,8 @@ __global__ void restage(unsigned char* bytes, std::int64_t count) {
   if (own < size) bytes[first + size - 1 - own] = tile[size - 1 - own];
 }
 
+__global__ void load_word(const volatile unsigned* word) { [[maybe_unused]] unsigned bits = *word; }
+
 __global__ void idle() {
   constexpr unsigned kNanoseconds = 50'000;
   __nanosleep(kNanoseconds);
@@ -60,6 +62,11 @@ void scatter_terms(const CooProduct& product, bool is_atomic, cudaStream_t strea
 void restage_without_a_barrier(std::span<std::byte> bytes, cudaStream_t stream) {
   restage<<<blocks_for(std::ssize(bytes)), kThreads, 0, stream>>>(
       reinterpret_cast<unsigned char*>(bytes.data()), std::ssize(bytes));
+}
+
+void load_word_at(const std::byte* byte, cudaStream_t stream) {
+  const std::byte* word = byte - reinterpret_cast<std::uintptr_t>(byte) % sizeof(unsigned);
+  load_word<<<1, 1, 0, stream>>>(reinterpret_cast<const unsigned*>(word));
 }
 
 std::span<std::byte> staging_buffer() {

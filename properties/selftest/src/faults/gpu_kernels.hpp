@@ -25,6 +25,9 @@ void scatter_terms(const CooProduct& product, bool is_atomic, cudaStream_t strea
 /// Each block loads a tile into shared memory, and its threads store one another's bytes back.
 void restage_without_a_barrier(std::span<std::byte> bytes, cudaStream_t stream);
 
+/// Loads the aligned four bytes that hold this one, and drops them.
+void load_word_at(const std::byte* byte, cudaStream_t stream);
+
 /// The device's one staging buffer.
 std::span<std::byte> staging_buffer();
 /// Keeps the stream busy for some microseconds, as any kernel of a real size would.
