@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/subprocess.hpp>
 #include <backcheck/harness/verify.hpp>
 #include <backcheck/reports/render.hpp>
 #include <backcheck/testing/files.hpp>
@@ -159,6 +160,19 @@ TEST(Shrinking, LeavesAFewValuesAndACaseThatReplays) {
               Verdict::failed);
     EXPECT_EQ(replay(*saved.op, kernel("cpu"), saved.c, "").verdict, Verdict::passed);
   }
+}
+
+TEST(Shrinking, KeepsTheFailureIfTheDeviceGivesOut) {
+  const testing::ScratchFolder folder;
+  Implementation starts_once = kernel("fault-04-loses-the-sign-of-sub");
+  starts_once.hosting.worker_command = {"sh", "-c", R"(mkdir "$0" 2>&- && exec "$@")",
+                                        folder.path() / "started", this_program()};
+  const auto verification =
+      verify(gradient(), starts_once, {.jobs = 1, .case_folder = folder.path()});
+  EXPECT_EQ(verification.verdict, Verdict::failed);
+  const auto failure = verification.failure.value_or(reports::Failure());
+  EXPECT_THAT(failure.diagnosis, ::testing::Contains(HasSubstr("nothing more could be run")));
+  EXPECT_TRUE(std::filesystem::exists(failure.case_file));
 }
 
 TEST(CorrectKernels, RaiseNoAlarmInAnyOrderOrGrouping) {

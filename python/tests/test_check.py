@@ -80,6 +80,24 @@ def test_an_exception_is_a_finding_with_its_traceback_and_case():
     assert 'raise RuntimeError("too wide")' in str(result)
 
 
+def test_a_case_that_ruins_the_device_is_reported_as_it_was(monkeypatch):
+    def unusable(*_):
+        raise RuntimeError("CUDA error: misaligned address\nand advice")
+
+    def kernel(x, w):
+        if x.storage_offset():
+            monkeypatch.setattr("backcheck._frameworks._torch.Adapter.from_numpy", unusable)
+        return x * w
+
+    result = check(kernel, cases=200)
+    assert (result.verdict, result.failure["shrink_steps"]) == ("failed", 0)
+    assert "\n  ruined context: CUDA error: misaligned address\n  case " in str(result)
+    assert re.search(r"x: float32 \[.*\], misaligned", str(result))
+    assert "alignment=16" in str(result)
+    with pytest.raises(RuntimeError, match="cpu is unusable; start a new process: CUDA error"):
+        check(kernel)
+
+
 def test_declined_cases_are_counted_and_never_passed():
     def picky(x, w):
         if x.shape[1] % 2:

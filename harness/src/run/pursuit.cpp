@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <backcheck/core/error.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/saving.hpp>
 #include <backcheck/harness/shrink.hpp>
@@ -60,6 +61,9 @@ void Pursuit::report(reports::Verification& verification, int jobs) {
   } catch (const Interrupted&) {
     failure_.diagnosis.emplace_back(
         "the run was interrupted before it had finished with this case");
+  } catch (const DeviceError& error) {
+    // In the caller's own process, a ruined context stays ruined.
+    failure_.diagnosis.push_back(fmt::format("nothing more could be run: {}", error.what()));
   }
   if (hangs) failure_.finding = suspect_.finding;  // which says how long it was given at first
   failure_.pictures = pictures_of_patterns(op_, suspect_.c);

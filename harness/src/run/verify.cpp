@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <backcheck/core/error.hpp>
 #include <backcheck/harness/device.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -58,6 +59,8 @@ class PropertyRun {
       if (!suspect_) examine_generated();
     } catch (const Interrupted&) {
       was_interrupted = true;
+    } catch (const DeviceError&) {
+      if (!suspect_) throw;  // or else the failing case may be the cause, and must not be lost
     }
     Verification verification = scoreboard_.result(probes_);
     for (const std::string& name : op_.classes) verification.classes.try_emplace(name, 0);

@@ -83,6 +83,8 @@ def check(
         title = f"{name_of(fn)} against {name_of(reference)}, in {target.name} on {target.device}"
         if reason := target.why_unavailable():
             return CheckResult("skipped", seed, title, Coverage(), _reason=reason)
+        if reason := target.why_ruined():
+            raise RuntimeError(f"{target.device} is unusable; start a new process: {reason}")
         types = types or (
             ("float32", "bfloat16", "float16") if target.name in TAPED else ("float32",)
         )

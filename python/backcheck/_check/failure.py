@@ -11,6 +11,7 @@ from backcheck._check.case import Case
 from backcheck._check.examiner import DIFFERENCES, Examiner, NoReference
 from backcheck._check.finding import Finding
 from backcheck._check.judge import MOST_SIMULATIONS
+from backcheck._check.kernel import RUINED
 from backcheck._check.result import Failure
 from backcheck._check.shrinker import shrink
 from backcheck._check.values import admit
@@ -25,7 +26,7 @@ class Investigation:
         self._examiner, self._signature = examiner, examiner.kernel.signature
         self.case, self._finding = case, finding
         self._steps = 0
-        self.repeats = any(
+        self.repeats = finding.check == RUINED or any(
             self._again(case, _SIMULATIONS_WHILE_SHRINKING) for _ in range(_MORE_TRIES)
         )
 
@@ -43,6 +44,8 @@ class Investigation:
         return None
 
     def shrink(self) -> None:
+        if self._finding.check == RUINED:
+            return
         # Few simulations give a smaller allowance, so the error must stay well outside it.
         least_excess = min(3.0, self._finding.excess)
 
@@ -58,6 +61,16 @@ class Investigation:
 
     def _notes(self) -> list[str]:
         case, notes = self.case, []
+        if self._examiner.kernel.framework.why_ruined():
+            culprit = "This case" if self._finding.check == RUINED else "A smaller case"
+            notes.append(
+                f"{culprit} left the device unusable in this process, so it is not shrunk."
+            )
+            if case.layouts:
+                notes.append(
+                    'If it needs plain tensors, declare habits="contiguous, alignment=16".'
+                )
+            return notes
         if views := set(case.layouts.values()) if self._steps else None:
             habit = "alignment=16" if views == {layouts.MISALIGNED} else "contiguous"
             notes.append(f'It holds on plain tensors. If it needs them, declare habits="{habit}".')

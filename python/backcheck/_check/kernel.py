@@ -12,6 +12,8 @@ from backcheck._check.formats import FORMATS, Arrays, Values
 from backcheck._errors import Unsupported
 from backcheck._frameworks import Array
 
+RUINED = "ruined context"
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -36,6 +38,8 @@ def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answ
     except WrongResult as error:
         raise Finding("result", str(error)) from None
     except Exception as error:
+        if reason := kernel.framework.why_ruined():
+            raise Finding(RUINED, reason) from None
         message = f"it raised an exception\n{traceback_of(error)}"
         raise Finding("error", message, type(error).__name__) from None
 

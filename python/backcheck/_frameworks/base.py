@@ -3,6 +3,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 # An array of any framework.
@@ -17,6 +18,7 @@ class Framework(ABC):
     name: ClassVar[str]
     has_own_bfloat16: ClassVar[bool] = True
     has_strides: ClassVar[bool] = True
+    needs_alignment_on_gpu: ClassVar[bool] = False
     writes_in_place: ClassVar[bool] = True
     joins_streams: ClassVar[bool] = False
 
@@ -27,6 +29,14 @@ class Framework(ABC):
 
     def why_unavailable(self) -> str | None:
         """Why the framework cannot use its device on this machine, if it cannot."""
+        return None
+
+    def why_ruined(self) -> str | None:
+        """After some faults of a kernel, every CUDA call of the process fails."""
+        try:
+            self.to_numpy(self.from_numpy(np.zeros(1, np.float32)))
+        except Exception as error:
+            return str(error).partition("\n")[0]
         return None
 
     def scope(self) -> AbstractContextManager[object]:
