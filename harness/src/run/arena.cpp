@@ -91,6 +91,15 @@ void Arena::place(const Job& job, const ScratchOf<std::size_t>& scratch, Call& c
                   {address("the workspace"), scratch.workspace}};
 }
 
+void Arena::upload_image(Block& to) {
+  if (image_.size() > to.bytes) {
+    const std::size_t bytes = image_.size() + image_.size() / 4;
+    to = {};
+    to = {device_.allocate(bytes), bytes};
+  }
+  device_.upload(to.memory.get(), image_);
+}
+
 void Arena::upload() {
   if (exact_allocations_) {
     for (Buffer& buffer : buffers_) {
@@ -98,20 +107,15 @@ void Arena::upload() {
           device_.allocate(buffer.end - buffer.begin + buffer.begin % kAlignment);
       device_.upload(address(buffer.name), contents(buffer.name));
     }
-    return;
+  } else {
+    upload_image(block_);
   }
-  if (image_.size() > block_bytes_) {
-    block_.reset();
-    block_bytes_ = 0;
-    block_ = device_.allocate(image_.size() + image_.size() / 4);
-    block_bytes_ = image_.size() + image_.size() / 4;
-  }
-  device_.upload(block_.get(), image_);
+  // Or work on the wrong stream would fail now and then, under any check but the one that names it.
+  device_.synchronize();
 }
 
 void Arena::deliver_late() {
-  late_image_ = device_.allocate(image_.size());
-  device_.upload(late_image_.get(), image_);
+  upload_image(late_image_);
   for (const Buffer& buffer : buffers_) {
     if (!buffer.arrives_late) continue;
     device_.fill(address(buffer.name), std::byte{0}, buffer.end - buffer.begin);
@@ -120,14 +124,15 @@ void Arena::deliver_late() {
   device_.hold_stream();
   for (const Buffer& buffer : buffers_) {
     if (!buffer.arrives_late) continue;
-    device_.copy(address(buffer.name), late_image_.get() + buffer.begin, buffer.end - buffer.begin);
+    device_.copy(address(buffer.name), late_image_.memory.get() + buffer.begin,
+                 buffer.end - buffer.begin);
   }
 }
 
 std::shared_ptr<const void> Arena::memory() const {
   return exact_allocations_
              ? std::shared_ptr<const void>(std::make_shared<std::vector<Buffer>>(buffers_))
-             : block_;
+             : block_.memory;
 }
 
 const Arena::Buffer& Arena::find(std::string_view name) const {
@@ -137,7 +142,7 @@ const Arena::Buffer& Arena::find(std::string_view name) const {
 std::byte* Arena::address(std::string_view name) const {
   const Buffer& buffer = find(name);
   return exact_allocations_ ? buffer.own_allocation.get() + buffer.begin % kAlignment
-                            : block_.get() + buffer.begin;
+                            : block_.memory.get() + buffer.begin;
 }
 
 std::span<const std::byte> Arena::contents(std::string_view name) const {
@@ -185,7 +190,7 @@ Outcome Arena::collect(const Job& job) {
                        address(buffer.name));
     }
   } else {
-    device_.download(image_, block_.get());
+    device_.download(image_, block_.memory.get());
   }
   Outcome outcome{.misconduct = check_guards()};
   if (!outcome.misconduct) outcome.misconduct = check_inputs(job);

@@ -38,6 +38,12 @@ class Arena {
     DeviceMemory own_allocation;
   };
 
+  struct Block {
+    DeviceMemory memory;
+    std::size_t bytes = 0;
+  };
+
+  void upload_image(Block& to);
   const Buffer& add(const Job& job, const std::string& name, std::size_t bytes, std::size_t element,
                     std::byte fill, bool arrives_late);
   const Tensor& stored(const Job& job, const std::string& name) const;
@@ -51,11 +57,10 @@ class Arena {
   Device& device_;
   bool exact_allocations_ = false;
   Tensors spread_;  ///< the memory behind strided inputs
-  DeviceMemory late_image_;
   std::vector<Buffer> buffers_;
   std::vector<std::byte> image_;
-  DeviceMemory block_;
-  std::size_t block_bytes_ = 0;
+  Block block_;
+  Block late_image_;
 };
 
 }  // namespace backcheck::harness
