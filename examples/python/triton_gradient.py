@@ -4,7 +4,6 @@ With no GPU, TRITON_INTERPRET=1 runs it on the CPU.
 """
 
 import os
-from typing import Any
 
 import torch
 import triton
@@ -18,12 +17,12 @@ FEATURES = 32
 
 @triton.jit  # type: ignore[untyped-decorator]
 def scatter(
-    x_grad: Any,
-    out_grad: Any,
-    src_index: Any,
-    dst_index: Any,
-    edges: int,
-    width: int,
+    x_grad: tl.tensor,
+    out_grad: tl.tensor,
+    src_index: tl.tensor,
+    dst_index: tl.tensor,
+    edges: tl.tensor,
+    width: tl.tensor,
     edge_block: tl.constexpr,
     feature_block: tl.constexpr,
 ) -> None:

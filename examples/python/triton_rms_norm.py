@@ -22,7 +22,13 @@ autotuned = triton.autotune([triton.Config({}, num_warps=n) for n in WARPS], key
 @autotuned  # type: ignore[untyped-decorator]
 @triton.jit  # type: ignore[untyped-decorator]
 def normalise(
-    out: Any, scales: Any, x: Any, w: Any, width: int, eps: float, block: tl.constexpr
+    out: tl.tensor,
+    scales: tl.tensor,
+    x: tl.tensor,
+    w: tl.tensor,
+    width: tl.tensor,
+    eps: tl.tensor,
+    block: tl.constexpr,
 ) -> None:
     row, col = tl.program_id(0).to(tl.int64), tl.arange(0, block)
     values = tl.load(x + row * width + col, mask=col < width, other=0.0).to(tl.float32)
@@ -35,13 +41,13 @@ def normalise(
 @autotuned  # type: ignore[untyped-decorator]
 @triton.jit  # type: ignore[untyped-decorator]
 def differentiate(
-    x_grad: Any,
-    w_terms: Any,
-    out_grad: Any,
-    scales: Any,
-    x: Any,
-    w: Any,
-    width: int,
+    x_grad: tl.tensor,
+    w_terms: tl.tensor,
+    out_grad: tl.tensor,
+    scales: tl.tensor,
+    x: tl.tensor,
+    w: tl.tensor,
+    width: tl.tensor,
     block: tl.constexpr,
 ) -> None:
     row, col = tl.program_id(0).to(tl.int64), tl.arange(0, block)

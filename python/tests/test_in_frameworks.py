@@ -1,8 +1,10 @@
 """Functions that take a framework's arrays."""
 
+import importlib
 import os
 import subprocess
 import sys
+from itertools import zip_longest
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -151,6 +153,27 @@ def test_a_call_on_a_gpu_comes_between_the_inputs_and_the_reading(
     steps.clear()
     assert launch() is None
     assert list(dict.fromkeys(steps)) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("example", "kernel", "types"),
+    [
+        ("triton_gradient", "scatter", "*fp32 *fp32 *i64 *i64 i32 i32"),
+        ("triton_rms_norm", "normalise", "*bf16 *fp32 *bf16 *bf16 i32 fp32"),
+        ("triton_rms_norm", "differentiate", "*bf16 *fp32 *bf16 *fp32 *bf16 *bf16 i32"),
+    ],
+)
+def test_a_triton_example_compiles_for_a_gpu(example, kernel, types, monkeypatch, tmp_path):
+    """The interpreter takes source that the compiler refuses."""
+    triton = pytest.importorskip("triton")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    function = getattr(importlib.import_module(example), kernel)
+    function = function.fn if isinstance(function, triton.runtime.Autotuner) else function
+    signature = dict(zip_longest(function.arg_names, types.split(), fillvalue="constexpr"))
+    blocks = {name: 32 for name, kind in signature.items() if kind == "constexpr"}
+    source = triton.compiler.ASTSource(function, signature, blocks)
+    hopper = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    assert triton.compile(source, target=hopper).asm["cubin"]
 
 
 @pytest.mark.parametrize("example", ["triton_gradient.py", "triton_rms_norm.py"])
