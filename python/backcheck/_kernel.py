@@ -99,6 +99,7 @@ class Kernel:
             self.name = f"python-{self.name}"
         habits = _joined(self._declared.get("habits", ""))
         implied = ["one_caller", "no_capture", *["contiguous"] * (not self.framework.has_strides)]
+        implied += ["alignment=256"] * (self.on_gpu and self.framework.needs_alignment_on_gpu)
         self.habits = ",".join([habits, *implied])
         if not self.target:
             return

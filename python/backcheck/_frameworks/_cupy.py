@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import cupy
@@ -40,9 +41,14 @@ class Adapter(Framework):
     def has_dtype(self, dtype: str) -> bool:
         return has_numpy_dtype(dtype)
 
+    def _borrowed(self, stream: int) -> Any:
+        if not hasattr(cupy.cuda.Stream, "from_external"):  # before CuPy 14
+            return cupy.cuda.ExternalStream(stream, self.ordinal)
+        return cupy.cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, stream)))
+
     @contextmanager
     def joined_to(self, stream: int) -> Iterator[None]:
-        theirs = cupy.cuda.ExternalStream(stream, self.ordinal)
+        theirs = self._borrowed(stream)
         cupy.cuda.get_current_stream().wait_event(theirs.record())
         yield
         theirs.wait_event(cupy.cuda.get_current_stream().record())

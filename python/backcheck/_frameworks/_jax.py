@@ -18,6 +18,7 @@ _enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x
 class Adapter(Framework):
     name = "jax"
     has_strides = False
+    needs_alignment_on_gpu = True
     writes_in_place = False
 
     def _device(self) -> Any:
