@@ -20,10 +20,13 @@ SUBJECTS = {
         triton_rms_norm.SIGNATURE,
     ),
 }
+# PyTorch's fused attention crashes on a view that is off alignment; see docs/libraries.md.
+HABITS = {"attention": "contiguous, alignment=16"}
 
 if __name__ == "__main__":
     name, cases = sys.argv[1], int(sys.argv[2])
     for seed in map(int, sys.argv[3:]):
         start = time.perf_counter()
-        result = backcheck.check(*SUBJECTS[name], device="cuda", cases=cases, seed=seed)
+        keywords = {"habits": HABITS.get(name, ""), "cases": cases, "seed": seed}
+        result = backcheck.check(*SUBJECTS[name], device="cuda", **keywords)
         print(f"{result}\n{name}, seed {seed}: {time.perf_counter() - start:.1f} s", flush=True)

@@ -132,3 +132,31 @@ def test_mindspore_sums_float16_segments_in_float16(mindspore):
 def test_mindspore_rounds_the_scalars_of_a_float64_addmm_to_float32(mindspore):
     one = mindspore.ops.ones((1, 1), mindspore.float64)
     assert mindspore.ops.addmm(one, one, one, beta=0.1, alpha=0.0).item() == 0.10000000149011612
+
+
+@pytest.fixture
+def torch_on_gpu(torch):
+    if not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    with torch.device("cuda"):
+        yield torch
+
+
+def test_torch_counts_a_mean_s_messages_in_bfloat16_on_a_gpu(torch_on_gpu):
+    torch = torch_on_gpu
+    messages = torch.zeros(263, dtype=torch.bfloat16, requires_grad=True)
+    index = torch.zeros(263, dtype=torch.int64)
+    messages.new_zeros(1).scatter_reduce(0, index, messages, "mean", include_self=False).backward()
+    assert messages.grad[0] == 1 / 256
+
+
+def test_torch_reads_a_row_that_no_coo_entry_names_on_a_gpu(torch_on_gpu):
+    torch = torch_on_gpu
+    x = torch.sparse_coo_tensor(torch.tensor([[0], [1]]), torch.zeros(1), (1, 2))
+    assert isnan(torch.sparse.mm(x, torch.tensor([[-inf, 0], [0, 0]]))[0, 0])
+
+
+def test_torch_reads_the_factors_of_any_addmm_whose_alpha_is_0_on_a_gpu(torch_on_gpu):
+    torch = torch_on_gpu
+    x, y = torch.zeros(2, 2).double(), torch.tensor([[0, nan], [0, 0]]).double()
+    assert isnan(torch.addmm(x.new_zeros(2), x, y, alpha=0)[0, 1])

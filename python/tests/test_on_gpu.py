@@ -1,5 +1,6 @@
 """Functions that run on a GPU."""
 
+import math
 import subprocess
 import sys
 
@@ -81,7 +82,9 @@ def test_the_generators_find_the_start_that_torch_counts_among_the_ties():
 
     declared = adapter.DECLARATIONS["send_ue_recv_grad"] | {"device": "cuda", "shapes": 2000}
     declared["arithmetic"] += ", flush_to_zero"
-    result = backcheck.verify("send_ue_recv_grad", into_zeros, seed=1, **declared)
+    # It narrows nothing, but leaves out the pinned cases.
+    where = {"reduce_op": ["sum", "mean", "min", "max"]}
+    result = backcheck.verify("send_ue_recv_grad", into_zeros, seed=1, where=where, **declared)
     print(result)
     assert result.verdict == "failed"
     assert result.case["reduce_op"] in ("min", "max")
@@ -95,3 +98,15 @@ def test_the_generators_find_that_torch_sums_in_16_bits():
     print(result)
     assert result.verdict == "failed"
     assert result.failure["check"] == "values"
+
+
+def test_the_generators_find_that_torch_loses_the_columns_of_a_very_wide_product(monkeypatch):
+    from backcheck.adapters import torch as adapter
+
+    monkeypatch.setattr(adapter, "_MOST_COLUMNS", math.inf)
+    arithmetic = "rounded_intermediates, accumulator=storage, flush_to_zero, tensor_cores"
+    keywords = {"framework": "torch", "device": "cuda", "arithmetic": arithmetic, "seed": 1}
+    budget = {"cases": 5000, "shapes": 5000}
+    result = backcheck.verify("matmul_csr_dense", adapter.matmul_csr_dense, **keywords, **budget)
+    assert result.verdict == "failed"
+    assert result.case["y"].shape[-1] > 2**22

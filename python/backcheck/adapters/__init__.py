@@ -13,6 +13,8 @@ from backcheck._result import Result
 __all__ = ["verify"]
 
 _LIBRARIES = ("torch", "pyg", "jax", "paddle", "mindspore")
+# Atomic adds flush subnormals, and the vendor's 16-bit products run on tensor cores.
+_ON_A_GPU = "flush_to_zero, tensor_cores"
 
 
 def verify(library: str, op: str, **keywords: Any) -> Result:
@@ -22,5 +24,7 @@ def verify(library: str, op: str, **keywords: Any) -> Result:
     module = importlib.import_module(f"{__name__}.{library}")
     if op not in module.DECLARATIONS:
         raise ValueError(f"op: {library} has {', '.join(module.DECLARATIONS)}, not {op!r}")
-    keywords = {"name": library} | module.DECLARATIONS[op] | keywords
-    return _commands.verify(op, f"{module.__name__}:{op}", **keywords)
+    declared = {"name": library} | module.DECLARATIONS[op]
+    if str(keywords.get("device")).startswith("cuda"):
+        declared["arithmetic"] = ", ".join(filter(None, [declared.get("arithmetic"), _ON_A_GPU]))
+    return _commands.verify(op, f"{module.__name__}:{op}", **declared | keywords)

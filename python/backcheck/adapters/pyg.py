@@ -45,6 +45,7 @@ def _propagate(
 ) -> Tensor:
     if reduce_op == "mean" and not x.is_floating_point():
         raise Unsupported("its mean of integers is a float")
+    torch_adapter.require_countable(x, dst_index, reduce_op)
     edges = torch.stack([src_index, dst_index]).long()
     size = (len(x), len(x) if out_size is None else out_size)
     return _layer(reduce_op)(edges, size, (x, None), y, message_op)

@@ -17,6 +17,7 @@ from backcheck.adapters._special_values import require_finite, require_finite_be
 _PLAIN = {"framework": "torch"}
 _UNFUSED = _PLAIN | {"arithmetic": "rounded_intermediates, accumulator=storage"}
 _MOST_DENSE = 2**24
+_MOST_COLUMNS = 2**22
 
 DECLARATIONS: dict[str, dict[str, Any]] = {
     "send_ue_recv": _UNFUSED,
@@ -47,6 +48,12 @@ def gradients(forward: Callable[..., Tensor], out_grad: Tensor, **inputs: Any) -
     return {f"{name}_grad": gradient for name, gradient in zip(leaves, found, strict=True)}
 
 
+def require_countable(x: Tensor, dst_index: Tensor, reduce_op: str) -> None:
+    is_counted = reduce_op == "mean" and x.is_cuda and x.element_size() == 2 and len(dst_index)
+    if is_counted and dst_index.bincount().max() > 2 / torch.finfo(x.dtype).eps:
+        raise Unsupported("it counts a mean's messages in 16 bits")
+
+
 def _scatter(
     x: Tensor,
     y: Tensor | None,
@@ -65,6 +72,7 @@ def _scatter(
         return out.index_add(0, dst_index, messages)
     if reduce_op == "mean" and not x.is_floating_point():
         raise Unsupported("its integer mean rounds down")
+    require_countable(x, dst_index, reduce_op)
     index = dst_index.long().view(-1, *[1] * (out.ndim - 1)).expand_as(messages)
     reduce = {"mean": "mean", "min": "amin", "max": "amax"}[reduce_op]
     return (out + start).scatter_reduce(0, index, messages, reduce, include_self=False)
@@ -109,12 +117,21 @@ def _product(pattern: Sparse, x: Tensor, y: Tensor) -> Tensor:
         return torch.sparse.mm(matrix, stacked).reshape(*batch, rows, width)
 
 
+def _require_sound_on_gpu(x: Sparse, *dense: Tensor) -> None:
+    if x.values.is_cuda and x.indices is not None:
+        require_finite("its COO product multiplies a row that no entry names by 0", *dense)
+    if x.values.is_cuda and dense[0].shape[-1] > _MOST_COLUMNS:
+        raise Unsupported("its CSR product is wrong at 2^23 dense columns")
+
+
 def matmul_coo_dense(*, x: Sparse, y: Tensor) -> Tensor:
+    _require_sound_on_gpu(x, y)
     return _product(x, x.values, y)
 
 
 def matmul_coo_dense_grad(*, x: Sparse, y: Tensor, out_grad: Tensor) -> dict[str, Tensor]:
     assert x.shape
+    _require_sound_on_gpu(x, y, out_grad)
     if x.indices is None and y.element_size() == 2:
         raise Unsupported("its CSR gradient has no 16-bit kernel")
     if x.indices is not None and math.prod(x.shape) * math.prod(x.shape[:-2]) > _MOST_DENSE:
@@ -135,7 +152,7 @@ def addmm(*, input: Tensor, x: Tensor, y: Tensor, alpha: float, beta: float) -> 
     batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     if alpha == 0 and batch and x.dtype == torch.bfloat16 and x.is_cpu:
         raise Unsupported("on some processors a bfloat16 batch with an alpha of 0 is never written")
-    if alpha == 0 and (batch or x.element_size() == 2):
+    if alpha == 0 and (batch or x.element_size() == 2 or x.is_cuda):
         require_finite_beside_zero(x, y)
     if x.shape[-1] == 0 and x.element_size() == 2 and x.new_tensor(beta).item() != beta:
         raise Unsupported("with an empty product it rounds beta to 16 bits")
