@@ -122,7 +122,9 @@ class PlainProduct {
       const SpGemmInputs factors{handle, left_.csr(), right_.csr(),
                                  result.values.dtype == DType::float32 ? CUDA_R_32F : CUDA_R_64F,
                                  count};
-      spgemm_ = steps == SpGemmSteps::all ? whole_spgemm(factors, stream) : reused_spgemm(factors);
+      spgemm_ = steps == SpGemmSteps::values
+                    ? reused_spgemm(factors)
+                    : whole_spgemm(factors, steps == SpGemmSteps::all, stream);
       product_.entries = spgemm_->entries();
     }
     if (!result.indices) {

@@ -9,7 +9,7 @@ namespace {
 
 class WholeSpGemm final : public SpGemm {
  public:
-  WholeSpGemm(const SpGemmInputs& inputs, cudaStream_t stream);
+  WholeSpGemm(const SpGemmInputs& inputs, bool takes_fastest, cudaStream_t stream);
 
   int entries() const override { return entries_; }
   const char* algorithm() const override { return method_.name; }
@@ -36,7 +36,7 @@ class WholeSpGemm final : public SpGemm {
   int entries_ = 0;
 };
 
-WholeSpGemm::WholeSpGemm(const SpGemmInputs& inputs, cudaStream_t stream)
+WholeSpGemm::WholeSpGemm(const SpGemmInputs& inputs, bool takes_fastest, cudaStream_t stream)
     : inputs_(inputs),
       left_(inputs.describe(inputs.left)),
       right_(inputs.describe(inputs.right)),
@@ -63,6 +63,7 @@ WholeSpGemm::WholeSpGemm(const SpGemmInputs& inputs, cudaStream_t stream)
     buffers_ = {};
     try {
       timed();  // allocates
+      if (!takes_fastest) return;
       if (const auto time = timed(); time < least) {
         least = time;
         best = method;
@@ -137,8 +138,9 @@ void WholeSpGemm::multiply(const PlainCsr* result) {
 
 }  // namespace
 
-std::unique_ptr<SpGemm> whole_spgemm(const SpGemmInputs& inputs, cudaStream_t stream) {
-  return std::make_unique<WholeSpGemm>(inputs, stream);
+std::unique_ptr<SpGemm> whole_spgemm(const SpGemmInputs& inputs, bool takes_fastest,
+                                     cudaStream_t stream) {
+  return std::make_unique<WholeSpGemm>(inputs, takes_fastest, stream);
 }
 
 SpGemmState make_spgemm_state() {

@@ -51,8 +51,9 @@ struct SpGemmInputs {
   }
 };
 
-/// Takes all steps in each run, with the fastest algorithm that finishes.
-std::unique_ptr<SpGemm> whole_spgemm(const SpGemmInputs& inputs, cudaStream_t stream);
+/// Takes all steps in each run, with the fastest algorithm that finishes, or the first.
+std::unique_ptr<SpGemm> whole_spgemm(const SpGemmInputs& inputs, bool takes_fastest,
+                                     cudaStream_t stream);
 /// Computes only the values in each run.
 std::unique_ptr<SpGemm> reused_spgemm(const SpGemmInputs& inputs);
 

@@ -114,10 +114,10 @@ template <class Args>
 Launch prepare_cusparse(const Args& args, const std::string& name, const Call& call) {
   cudaStream_t stream = stream_of(call);
   if constexpr (kIsAllSparse<Args>) {
+    using enum gpu::baseline::SpGemmSteps;
+    const auto whole = call.choice != nullptr ? all : all_untuned;
     const auto product = std::make_shared<gpu::baseline::SparseSparse>(
-        args, stream,
-        name == kCusparseReuse ? gpu::baseline::SpGemmSteps::values
-                               : gpu::baseline::SpGemmSteps::all);
+        args, stream, name == kCusparseReuse ? values : whole);
     if (call.choice != nullptr) *call.choice = {product->algorithms(), product->bytes()};
     return [=] { product->run(stream); };
   } else {

@@ -15,6 +15,8 @@ namespace backcheck::gpu::baseline {
 /// What SpGEMM does in each run.
 enum class SpGemmSteps : std::uint8_t {
   all,
+  /// With the first algorithm that finishes. It is ready sooner, and the same in every process.
+  all_untuned,
   /// Through SpGEMMreuse, which keeps 4 bytes or more for each intermediate product. The first run
   /// writes a result's indices, and later ones rely on them.
   values,
