@@ -1,10 +1,12 @@
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backcheck._kernel import Kernel
+
+_T = TypeVar("_T")
 
 Complaint: TypeAlias = tuple[Literal["declined", "failed", "interrupted"], str]
 
@@ -78,3 +80,5 @@ class Subject:
     def bench(self, plan: Plan, on_timing: Callable[[bool], None], /) -> Report: ...
     def serve(self, arguments: list[str], /) -> None: ...
     def stop(self) -> None: ...
+
+def with_crash_note(text: str, work: Callable[[], _T], /) -> _T: ...

@@ -12,6 +12,7 @@
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/crash_note.hpp>
 
 #include "direct_binding.hpp"
 #include "subject.hpp"
@@ -191,6 +192,11 @@ void bind_runs(nb::module_& module) {
       .def("bench", &Subject::bench, WithoutGil())
       .def("serve", &Subject::serve, WithoutGil())
       .def("stop", &Subject::stop);
+  module.def("with_crash_note", [](std::string text, const nb::callable& work) {
+    harness::set_crash_note(std::move(text));
+    const harness::CrashNote note;
+    return work();
+  });
 }
 
 }  // namespace

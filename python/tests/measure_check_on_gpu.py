@@ -13,14 +13,18 @@ from nonlinear_operators import ATTENTION
 import backcheck
 
 SUBJECTS = {
-    "attention": (ATTENTION.correct["PyTorch"], ATTENTION.reference, ATTENTION.signature),
+    "attention": (
+        ATTENTION.correct["PyTorch"],
+        ATTENTION.reference,
+        f"{ATTENTION.signature}, H >= 1",
+    ),
     "rms_norm": (
         triton_rms_norm.RmsNorm.apply,
         triton_rms_norm.reference,
         triton_rms_norm.SIGNATURE,
     ),
 }
-# PyTorch's fused attention crashes on a view that is off alignment; see docs/libraries.md.
+# PyTorch's fused attention crashes on a view that is off alignment, and on no heads; see docs/libraries.md.
 HABITS = {"attention": "contiguous, alignment=16"}
 
 if __name__ == "__main__":

@@ -2,6 +2,9 @@
 
 import itertools
 import re
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -96,6 +99,18 @@ def test_a_case_that_ruins_the_device_is_reported_as_it_was(monkeypatch):
     assert "alignment=16" in str(result)
     with pytest.raises(RuntimeError, match="cpu is unusable; start a new process: CUDA error"):
         check(kernel)
+
+
+def test_a_crash_names_its_case():
+    program = """
+import os, backcheck
+def kernel(x):
+    return os.abort() if len(x) == 3 else x
+backcheck.check(kernel, lambda x: x, "x: [N], N == 3", framework="numpy")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == -signal.SIGABRT
+    assert "kernel crashed on this case:\n  N=3 gradients=x\n  x: float32 [3] = [" in done.stderr
 
 
 def test_declined_cases_are_counted_and_never_passed():

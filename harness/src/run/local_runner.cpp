@@ -1,60 +1,13 @@
 // Runs a closure in the caller's own process, where a crash can only leave a note behind.
-#include <array>
-#include <atomic>
-#include <csignal>
 #include <mutex>
 
-#include <unistd.h>
+#include <backcheck/harness/crash_note.hpp>
 
 #include "run/executor.hpp"
 #include "run/worker.hpp"
 
 namespace backcheck::harness {
 namespace {
-
-constexpr std::array kFatalSignals{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
-
-thread_local std::string next_note;
-
-/// While it lives, a fatal signal prints the note, and then goes to the handler that it had.
-class CrashNote {
- public:
-  CrashNote() {
-    const std::string* none = nullptr;
-    if (!current.compare_exchange_strong(none, &next_note)) return;  // another runner has them
-    has_signals_ = true;
-    struct sigaction action{};
-    action.sa_handler = print;
-    for (std::size_t i = 0; i < kFatalSignals.size(); ++i) {
-      ::sigaction(kFatalSignals[i], &action, &before[i]);
-    }
-  }
-  CrashNote(const CrashNote&) = delete;
-  CrashNote& operator=(const CrashNote&) = delete;
-  ~CrashNote() {
-    if (!has_signals_) return;
-    restore();
-    current = nullptr;
-  }
-
- private:
-  static void restore() {
-    for (std::size_t i = 0; i < kFatalSignals.size(); ++i) {
-      ::sigaction(kFatalSignals[i], &before[i], nullptr);
-    }
-  }
-
-  static void print(int signal) {
-    const std::string* note = current;
-    if (note != nullptr) std::ignore = ::write(STDERR_FILENO, note->data(), note->size());
-    restore();
-    std::ignore = std::raise(signal);
-  }
-
-  static inline std::atomic<const std::string*> current = nullptr;
-  static inline std::array<struct sigaction, kFatalSignals.size()> before{};
-  bool has_signals_ = false;
-};
 
 class LocalRunner : public Runner {
  public:
@@ -80,8 +33,6 @@ class LocalRunner : public Runner {
 };
 
 }  // namespace
-
-void set_crash_note(std::string note) { next_note = std::move(note); }
 
 std::unique_ptr<Runner> make_local_runner(const Implementation& implementation,
                                           const WorkerOptions& options) {

@@ -6,13 +6,13 @@
 #include <fmt/format.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/crash_note.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/saving.hpp>
 #include <backcheck/harness/shrink.hpp>
 
 #include "diagnose/pictures.hpp"
 #include "diagnose/symptoms.hpp"
-#include "run/worker.hpp"
 
 namespace backcheck::harness {
 namespace {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/crash_note.hpp>
 #include <backcheck/harness/device.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -12,7 +13,6 @@
 #include "judge/new_data.hpp"
 #include "run/pursuit.hpp"
 #include "run/scoreboard.hpp"
-#include "run/worker.hpp"
 
 namespace backcheck::harness {
 namespace {

@@ -13,7 +13,4 @@ std::unique_ptr<Runner> make_worker_runner(const Implementation& implementation,
 std::unique_ptr<Runner> make_local_runner(const Implementation& implementation,
                                           const WorkerOptions& options);
 
-/// What is printed if a kernel takes this process down during one of this thread's next calls.
-void set_crash_note(std::string note);
-
 }  // namespace backcheck::harness

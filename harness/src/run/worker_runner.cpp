@@ -1,5 +1,6 @@
 // The parent's side: it keeps the case, so a worker's death costs only the worker.
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <thread>
 
@@ -35,6 +36,12 @@ struct Worker {
   throw DeviceError("a worker did not start: it " + ending);
 }
 
+/// A card switches between busy processes at each of their waits, so workers take whole turns.
+std::mutex& turns_on(int gpu_ordinal) {
+  static std::array<std::mutex, 16> cards;
+  return cards.at(gpu_ordinal % cards.size());
+}
+
 class WorkerRunner : public Runner {
  public:
   WorkerRunner(const Implementation& implementation, WorkerOptions options)
@@ -42,11 +49,14 @@ class WorkerRunner : public Runner {
 
   Outcome run(const Operator& op, const Case& c, const Conditions& conditions) override {
     const std::string job = encode(make_job(op, c, conditions, implementation_.habits, options_));
-    std::unique_lock gpu_turn(gpu_, std::defer_lock);
-    if (implementation_.device == DeviceKind::cuda) gpu_turn.lock();
+    const bool is_on_gpu = implementation_.device == DeviceKind::cuda;
+    std::unique_lock worker_turn(only_worker_, std::defer_lock);
+    if (is_on_gpu) worker_turn.lock();
 
     if (options_.should_stop && options_.should_stop()) throw Interrupted();
     std::unique_ptr<Worker> worker = take_worker();
+    std::unique_lock card_turn(turns_on(options_.gpu_ordinal), std::defer_lock);
+    if (is_on_gpu) card_turn.lock();
     const auto start = Clock::now();
     Outcome outcome = exchange(*worker->process, job, patience_for(c));
     if (worker->log) {
@@ -147,7 +157,7 @@ class WorkerRunner : public Runner {
 
   const Implementation& implementation_;
   WorkerOptions options_;
-  std::mutex gpu_;
+  std::mutex only_worker_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;
   Clock::duration slowest_call_{};

@@ -1,11 +1,13 @@
 """Runs the function under test on a case, and watches its conduct."""
 
+import textwrap
 from dataclasses import dataclass
 
 import numpy as np
 
+from backcheck import _native
 from backcheck._check import layouts
-from backcheck._check.calling import Function, Tensors, WrongResult
+from backcheck._check.calling import Function, Tensors, WrongResult, name_of
 from backcheck._check.case import COTANGENTS, INTERLEAVED, SAME_ADDRESSES, Case, gradient_name
 from backcheck._check.finding import Finding, traceback_of
 from backcheck._check.formats import FORMATS, Arrays, Values
@@ -30,9 +32,11 @@ class _Buffer:
 
 def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answer]:
     """The outputs and gradients. Raises a Finding, or Unsupported."""
+    described = textwrap.indent(case.describe(kernel.signature), "  ")
+    note = f"backcheck: {name_of(kernel.function)} crashed on this case:\n{described}\n"
     try:
         with kernel.framework.scope():
-            return _Run(kernel, case, expected).answers()
+            return _native.with_crash_note(note, _Run(kernel, case, expected).answers)
     except (Unsupported, Finding):
         raise
     except WrongResult as error:

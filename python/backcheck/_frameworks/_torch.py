@@ -26,7 +26,9 @@ class Adapter(Framework):
 
     def from_numpy(self, values: NDArray[Any], dtype: str | None = None) -> Array:
         tensor = torch.from_numpy(np.array(values, order="C"))
-        return tensor.to(self.device, getattr(torch, dtype) if dtype else tensor.dtype)
+        converted = tensor.to(getattr(torch, dtype)) if dtype else tensor
+        # The driver stages pageable memory before it returns, so there is nothing to wait for.
+        return converted.to(self.device, non_blocking=True)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
         wide = array.detach().float() if array.dtype == torch.bfloat16 else array

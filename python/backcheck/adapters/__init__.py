@@ -26,5 +26,6 @@ def verify(library: str, op: str, **keywords: Any) -> Result:
         raise ValueError(f"op: {library} has {', '.join(module.DECLARATIONS)}, not {op!r}")
     declared = {"name": library} | module.DECLARATIONS[op]
     if str(keywords.get("device")).startswith("cuda"):
+        declared |= getattr(module, "DECLARATIONS_ON_A_GPU", {}).get(op, {})
         declared["arithmetic"] = ", ".join(filter(None, [declared.get("arithmetic"), _ON_A_GPU]))
     return _commands.verify(op, f"{module.__name__}:{op}", **declared | keywords)

@@ -29,6 +29,8 @@ DECLARATIONS: dict[str, dict[str, Any]] = {
     "addmm": _PLAIN,
     "addmm_grad": _UNFUSED,
 }
+# cuBLAS may round the product, and the parts of a split sum, before it adds them.
+DECLARATIONS_ON_A_GPU = {"addmm": _UNFUSED}
 
 
 @contextmanager
