@@ -135,7 +135,12 @@ Status benchmark(const Registry& builtin, const BenchFlags& flags) {
   // Google Benchmark's own formats get standard output to themselves.
   const bool prints = !has_flag(flags, "--benchmark_format");
   if (prints && !gpu.present()) print("CUDA was skipped: " + gpu.why_absent + "\n");
-  if (prints) options.on_measurement = [](const auto& done) { print(reports::render(done)); };
+  if (prints) {
+    options.on_measurement = [&](const auto& done) {
+      recorder.write_so_far();
+      print(reports::render(done));
+    };
+  }
   reports::Record& record = recorder.record();
   try {
     if (!has_flag(flags, "--benchmark_list_tests")) time_suite(selection, options, record);
@@ -143,7 +148,7 @@ Status benchmark(const Registry& builtin, const BenchFlags& flags) {
       time_builtin_workloads(selection, options, record);
     }
   } catch (const DeviceError&) {
-    if (!record.measurements.empty()) recorder.write_files();
+    if (!record.measurements.empty()) recorder.write_so_far();
     throw;
   }
   if (prints && !record.measurements.empty()) {

@@ -42,6 +42,13 @@ void Recorder::write_files() const {
     harness::write_whole_file(flags_.junit, reports::render_junit(record_));
 }
 
+void Recorder::write_so_far() const {
+  if (flags_.json.empty()) return;
+  reports::Record partial = record_;
+  partial.gaps.emplace_back("the benchmark did not finish");
+  harness::write_whole_file(flags_.json, reports::to_json(partial));
+}
+
 Status Recorder::conclude() const {
   const auto& all = record_.verifications;
   print(reports::render_summary(all));

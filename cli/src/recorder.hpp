@@ -22,6 +22,8 @@ class Recorder {
   reports::Record& record() { return record_; }
   void add(const reports::Verification& verification);
   void write_files() const;
+  /// Writes the record with a gap, for a run that may yet be cut short.
+  void write_so_far() const;
   /// Prints the closing verdict of the verifications, and writes the files.
   Status conclude() const;
 

@@ -102,6 +102,16 @@ def test_an_interrupt_leaves_a_valid_record_that_is_no_pass(backcheck, plugins, 
     assert record["gaps"] == ["the run was interrupted"]
 
 
+def test_a_benchmark_that_is_cut_short_keeps_its_rows(backcheck):
+    command = [os.environ["BACKCHECK"], "bench", "--device", "cpu", "--no-peers"]
+    with subprocess.Popen([*command, "--json", "r.json"], stdout=subprocess.PIPE, text=True) as run:
+        assert any("floor" in line for line in run.stdout)
+        run.kill()
+    record = json.loads(Path("r.json").read_text())
+    assert record["measurements"]
+    assert record["gaps"] == ["the benchmark did not finish"]
+
+
 def test_a_mistyped_name_gets_a_suggestion(backcheck):
     assert "did you mean 'verify'?" in backcheck("verfiy", status=2)
     assert "did you mean '--cases'?" in backcheck("verify", "--csaes", 3, status=2)
