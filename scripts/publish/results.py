@@ -1,0 +1,66 @@
+"""The published records, and the figures that are read from them."""
+
+import json
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One workload's times, all from one run."""
+
+    measurement: Json
+
+    @property
+    def name(self) -> str:
+        return str(self.measurement["workload"])
+
+    def timing(self, name: str) -> Json:
+        return next((t for t in self.measurement["timings"] if t["name"] == name), {})
+
+    def time(self, name: str) -> float | None:
+        """The median in microseconds, or None if it has no samples."""
+        if name == "floor":
+            return float(self.measurement["floor_us"])
+        samples = self.timing(name).get("samples_us")
+        return float(statistics.median(samples)) if samples else None
+
+    def lead(self, *peers: str, ours: str = "cuda") -> float:
+        """How many times faster ours is than the fastest of these peers that ran."""
+        times, own = [t for peer in peers if (t := self.time(peer))], self.time(ours)
+        if not times or not own:
+            raise SystemExit(f"{self.name}: no time for {ours}, or none for {', '.join(peers)}")
+        return min(times) / own
+
+
+def mean_lead(rows: Iterable[Row], *peers: str, ours: str = "cuda") -> float:
+    return statistics.geometric_mean(row.lead(*peers, ours=ours) for row in rows)
+
+
+class Results:
+    """All the records of a folder, as one."""
+
+    def __init__(self, folder: Path) -> None:
+        records = [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
+        timed = [record for record in records if record["measurements"]]
+        if len(timed) != 1:
+            raise SystemExit(f"expected the times in one record, got them in {len(timed)}")
+        self.machine: Json = timed[0]["machine"]
+        self.audits: list[Json] = [audit for record in records for audit in record["audits"]]
+        self._measurements: list[Json] = timed[0]["measurements"]
+
+    def rows(self, op: str, suite: str, *dtypes: str) -> list[Row]:
+        found = [
+            Row(each)
+            for each in self._measurements
+            if (each["operator"], each["suite"]) == (op, suite)
+            and each["dtype"] in (dtypes or ["float32"])
+        ]
+        if not found:
+            raise SystemExit(f"no record has a workload of {op}/{suite}")
+        return found
