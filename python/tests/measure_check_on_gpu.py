@@ -29,8 +29,11 @@ HABITS = {"attention": "contiguous, alignment=16"}
 
 if __name__ == "__main__":
     name, cases = sys.argv[1], int(sys.argv[2])
+    verdicts = []
     for seed in map(int, sys.argv[3:]):
         start = time.perf_counter()
         keywords = {"habits": HABITS.get(name, ""), "cases": cases, "seed": seed}
         result = backcheck.check(*SUBJECTS[name], device="cuda", **keywords)
         print(f"{result}\n{name}, seed {seed}: {time.perf_counter() - start:.1f} s", flush=True)
+        verdicts.append(result.passed)
+    sys.exit(not all(verdicts))
