@@ -24,7 +24,7 @@ SUBJECTS = {
         triton_rms_norm.SIGNATURE,
     ),
 }
-# PyTorch's fused attention crashes on a view that is off alignment, and on no heads; see docs/libraries.md.
+# PyTorch's attention crashes on a view that is off alignment, and on no heads (docs/libraries.md).
 HABITS = {"attention": "contiguous, alignment=16"}
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ import importlib
 import os
 import subprocess
 import sys
-from itertools import zip_longest
 from contextlib import contextmanager
+from itertools import zip_longest
 from types import SimpleNamespace
 
 import numpy as np

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backcheck import _native
 from backcheck._check import layouts
 from backcheck._check.calling import Function, Tensors, WrongResult, name_of
 from backcheck._check.case import COTANGENTS, INTERLEAVED, SAME_ADDRESSES, Case, gradient_name
@@ -32,6 +31,8 @@ class _Buffer:
 
 def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answer]:
     """The outputs and gradients. Raises a Finding, or Unsupported."""
+    from backcheck import _native  # not on importing the package
+
     described = textwrap.indent(case.describe(kernel.signature), "  ")
     note = f"backcheck: {name_of(kernel.function)} crashed on this case:\n{described}\n"
     try:
