@@ -7,9 +7,7 @@ import argparse
 import hashlib
 import json
 import re
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from chart import bar_chart
@@ -35,10 +33,7 @@ def publish(files: list[Path]) -> None:
     records = {file.name: json.loads(file.read_text()) for file in files}
     if len(records) < len(files):
         sys.exit("expected records of different names")
-    with tempfile.TemporaryDirectory() as trial:
-        for file in files:
-            shutil.copy(file, trial)
-        results = Results(Path(trial))
+    results = Results(list(records.values()))
     for make in TABLES.values():
         make(results)  # so that records which lack a row cost nothing
     FOLDER.mkdir(exist_ok=True)
@@ -50,7 +45,7 @@ def publish(files: list[Path]) -> None:
 
 
 def generated_files() -> dict[Path, str]:
-    results = Results(FOLDER)
+    results = Results([json.loads(file.read_text()) for file in sorted(FOLDER.glob("*.json"))])
     is_current = DIGEST.read_text() == digest_of_kernels()
     caveat = "" if is_current else "\n**The kernels have changed since these were measured.**\n"
 

@@ -1,10 +1,8 @@
 """The published records, and the figures that are read from them."""
 
-import json
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
@@ -30,23 +28,22 @@ class Row:
         samples = self.timing(name).get("samples_us")
         return float(statistics.median(samples)) if samples else None
 
-    def lead(self, *peers: str, ours: str = "cuda") -> float:
-        """How many times faster ours is than the fastest of these peers that ran."""
-        times, own = [t for peer in peers if (t := self.time(peer))], self.time(ours)
-        if not times or not own:
-            raise SystemExit(f"{self.name}: no time for {ours}, or none for {', '.join(peers)}")
-        return min(times) / own
+    def lead(self, peer: str, ours: str = "cuda") -> float:
+        """How many times faster ours is."""
+        theirs, own = self.time(peer), self.time(ours)
+        if not theirs or not own:
+            raise SystemExit(f"{self.name}: no time for {ours}, or none for {peer}")
+        return theirs / own
 
 
-def mean_lead(rows: Iterable[Row], *peers: str, ours: str = "cuda") -> float:
-    return statistics.geometric_mean(row.lead(*peers, ours=ours) for row in rows)
+def mean_lead(rows: Iterable[Row], peer: str, ours: str = "cuda") -> float:
+    return statistics.geometric_mean(row.lead(peer, ours) for row in rows)
 
 
 class Results:
-    """All the records of a folder, as one."""
+    """Several records, as one."""
 
-    def __init__(self, folder: Path) -> None:
-        records = [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
+    def __init__(self, records: list[Json]) -> None:
         timed = [record for record in records if record["measurements"]]
         if len(timed) != 1:
             raise SystemExit(f"expected the times in one record, got them in {len(timed)}")
