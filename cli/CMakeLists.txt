@@ -17,6 +17,7 @@ add_executable(backcheck
   src/selection.cpp
   src/selftest.cpp
   src/shard.cpp
+  src/step_process.cpp
   src/suite.cpp
   src/suite_workloads.cpp
   src/verify.cpp

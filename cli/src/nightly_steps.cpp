@@ -1,18 +1,13 @@
-// Each step is a command of this program, in a process of its own, so a crash costs only that step.
 #include "nightly_steps.hpp"
 
 #include <algorithm>
-#include <csignal>
-#include <cstring>
-
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <cerrno>
 
 #include <backcheck/core/error.hpp>
-#include <backcheck/harness/subprocess.hpp>
 #include <backcheck/reports/names.hpp>
 #include <backcheck/reports/provenance.hpp>
+
+#include "step_process.hpp"
 
 namespace backcheck::cli {
 namespace {
@@ -65,43 +60,6 @@ Words command_for(std::string_view step, const NightlyFlags& flags) {
   return words;
 }
 
-/// Returns the status that `wait` gives. The child does not outlive us.
-int run_ourselves(Words words) {
-  const fs::path program = harness::this_program();
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  const pid_t parent = ::getpid();
-  const pid_t child = ::fork();
-  if (child == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (::getppid() == parent) ::execv(program.c_str(), argv.data());
-    ::_exit(static_cast<int>(Status::machine_cannot));
-  }
-  int status = 0;
-  if (child < 0 || ::waitpid(child, &status, 0) < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot run " + words[1]);
-  }
-  return status;
-}
-
-/// The step's record, or nothing. If the step did not finish, `gaps` says so.
-std::optional<Record> run_step(Words words, const History& history, Words& gaps) {
-  const std::string step = words[1];
-  const fs::path file = history.scratch() / (step + ".json");
-  fs::remove(file);
-  words.push_back("--json=" + file.string());
-  print("== " + step + "\n");
-  const int status = run_ourselves(std::move(words));
-  std::optional<Record> record;
-  if (fs::exists(file)) record = read_record(file);
-  if (WIFSIGNALED(status)) {
-    gaps.push_back(step + " was ended by a signal: " + strsignal(WTERMSIG(status)));
-  } else if (!record || (WEXITSTATUS(status) != 0 && status_of(*record, {}) == Status::held)) {
-    gaps.push_back(step + " stopped with status " + std::to_string(WEXITSTATUS(status)));
-  }
-  return record;
-}
-
 /// Times once more the workloads that seem to have regressed: a loss must show twice.
 void confirm_losses(Record& timed, std::vector<Outline> runs, const History& history,
                     NightlyFlags flags, Words& gaps) {
@@ -118,7 +76,7 @@ void confirm_losses(Record& timed, std::vector<Outline> runs, const History& his
   }
   if (suspects.empty() || status_of(timed, {}) == Status::wrong) return;
   flags.filter = suspects;
-  std::optional<Record> again = run_step(command_for("bench", flags), history, gaps);
+  auto again = StepProcess(command_for("bench", flags), history.scratch()).finish(gaps);
   if (!again) return;
   for (reports::Measurement& second : again->measurements) {
     for (reports::Measurement& first : timed.measurements) {
@@ -135,9 +93,20 @@ Record run_steps(const NightlyFlags& flags, const History& history,
   reports::stamp(start);
   std::vector<reports::NamedRecord> parts;
   Words gaps;
+  const auto is_wanted = [&](std::string_view step) {
+    return std::ranges::count(flags.skipped, step) == 0;
+  };
+  // Verifying mostly waits for the GPU, and auditing for the cores. Only timing needs the machine.
+  std::optional<StepProcess> audit;
+  if (is_wanted("verify") && is_wanted("audit")) {
+    audit.emplace(command_for("audit", flags), history.scratch(), StepProcess::Output::held);
+  }
   for (const std::string_view step : kSteps) {
-    if (std::ranges::count(flags.skipped, step) > 0) continue;
-    std::optional<Record> record = run_step(command_for(step, flags), history, gaps);
+    if (!is_wanted(step)) continue;
+    std::optional<Record> record =
+        step == "audit" && audit
+            ? audit->finish(gaps)
+            : StepProcess(command_for(step, flags), history.scratch()).finish(gaps);
     if (!record) continue;
     if (step == "bench") confirm_losses(*record, earlier, history, flags, gaps);
     // The checkout may change while we run.

@@ -44,6 +44,22 @@ def test_a_run_is_recorded_compared_and_reported(backcheck, monkeypatch):
     assert "Over 2 runs" in Path("history/report.html").read_text()
 
 
+def test_the_audit_runs_beside_verify_and_is_shown_after_it(backcheck):
+    endless = ["100000000" if word == "20" else word for word in QUICK]
+    with start(*endless) as process:
+        deadline = time.monotonic() + 120
+        while not (ended := list(Path("history").rglob("audit.json"))):
+            if process.poll() is not None or time.monotonic() > deadline:
+                break
+            time.sleep(0.1)
+        process.kill()
+        assert ended, process.communicate()[0]
+    before, after = backcheck(*QUICK, "--skip", "bench").split("== audit\n")
+    assert "cvm on cpu: PASSED" in before
+    assert "ULP" in after
+    assert "ULP" not in before
+
+
 def test_a_loss_is_timed_twice_and_fails_the_run(backcheck):
     backcheck(*QUICK, "--skip", "verify,audit")
     record = read(runs()[0])
