@@ -70,6 +70,8 @@ class Timekeeper {
     measurement.floor_bytes = problem.floor_bytes;
     measurement.floor_flops = problem.floor_flops;
     for (const Contender& contender : contenders) measurement.timings.push_back(contender.timing());
+    contenders.clear();
+    time_crowded_out_peers(op, problem, resident, judge, measurement.timings);
     if (peers != nullptr) {
       std::ranges::move(peers->finish(std::move(variants), peer_repeats),
                         std::back_inserter(measurement.timings));
@@ -105,12 +107,34 @@ class Timekeeper {
     return peers_.get();
   }
 
-  /// A gradient that came with no forward gets its saved values from ours.
-  const Implementation* forward_for(const Operator& forward, const Implementation& gradient) const {
+  /// Null if none is needed. A gradient that came with no forward gets its saved values from ours.
+  const Implementation* forward_for(const Operator& op, const Problem& problem,
+                                    const Implementation& gradient) const {
+    if (!op.derivative || problem.forward_outputs.empty()) return nullptr;
+    const Operator& forward = *op.derivative->forward;
     const auto all = registry_.implementations(forward);
     const auto namesake = std::ranges::find(all, gradient.name, &Implementation::name);
     if (namesake != all.end()) return *namesake;
     return &registry_.find_implementation(forward, kind_ == DeviceKind::cpu ? "cpu" : "cuda");
+  }
+
+  /// A peer may have declined for want of the memory that the others held, so it gets a turn alone.
+  void time_crowded_out_peers(const Operator& op, const Problem& problem, const Resident& resident,
+                              SampleJudge& judge, std::vector<reports::Timing>& timings) {
+    for (reports::Timing& timing : timings) {
+      if (!timing.is_peer || !timing.samples_us.empty() || reports::is_wrong(timing.verdict))
+        continue;
+      const Implementation& peer =
+          **std::ranges::find_if(options_.implementations, [&](const Implementation* each) {
+            return each->op == op.name && each->name == timing.name;
+          });
+      Contender alone(*device_, problem, resident, peer, forward_for(op, problem, peer));
+      alone.verify(judge);
+      for (int i = 0; i < options_.repeats; ++i) alone.time_once();
+      alone.verify(judge);
+      timing = alone.timing();
+      if (!timing.samples_us.empty()) timing.note += " (timed alone)";
+    }
   }
 
   std::deque<Contender> set_up(const Operator& op, const Problem& problem,
@@ -118,10 +142,8 @@ class Timekeeper {
     std::deque<Contender> contenders;
     for (const Implementation* implementation : options_.implementations) {
       if (implementation->op != op.name) continue;
-      const Implementation* forward = op.derivative && !problem.forward_outputs.empty()
-                                          ? forward_for(*op.derivative->forward, *implementation)
-                                          : nullptr;
-      contenders.emplace_back(*device_, problem, resident, *implementation, forward);
+      contenders.emplace_back(*device_, problem, resident, *implementation,
+                              forward_for(op, problem, *implementation));
       if (problem.yardstick && problem.yardstick->implementation == implementation->name) {
         contenders.emplace_back(*device_, problem, resident, *implementation, nullptr,
                                 &*problem.yardstick);

@@ -1,5 +1,6 @@
 #include "contender.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include <backcheck/core/error.hpp>
@@ -17,6 +18,13 @@ double wall_microseconds(Device& device, const Work& work) {
   device.synchronize();
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
       .count();
+}
+
+/// A peer that takes a tenth of a second would otherwise take up much of a run.
+bool has_enough(const std::vector<double>& samples_us) {
+  constexpr std::size_t kOfASlowPeer = 5;
+  constexpr double kSlowUs = 1e5;
+  return samples_us.size() >= kOfASlowPeer && std::ranges::min(samples_us) > kSlowUs;
 }
 
 }  // namespace
@@ -130,6 +138,7 @@ void Contender::verify(SampleJudge& judge, const std::function<void()>& on_ended
 
 std::optional<double> Contender::time_once() {
   if (timing_.verdict != Verdict::passed) return std::nullopt;
+  if (timing_.is_peer && has_enough(timing_.samples_us)) return timing_.samples_us.back();
   const auto steps = static_cast<double>(problem_.index_sets.size());
   const bool was_timed = attempt([&] {
     timing_.samples_us.push_back(problem_.is_training_step()

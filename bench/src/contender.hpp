@@ -18,7 +18,7 @@ class Contender {
   /// Runs once on poisoned outputs and judges them. A wrong result loses its samples.
   /// `on_ended` is called between the two.
   void verify(SampleJudge& judge, const std::function<void()>& on_ended = {});
-  /// Takes one sample and returns it, unless the result was wrong.
+  /// Takes one sample and returns it, unless the result was wrong. A slow peer stops early.
   std::optional<double> time_once();
 
   const reports::Timing& timing() const { return timing_; }

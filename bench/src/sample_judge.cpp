@@ -1,5 +1,7 @@
 #include "sample_judge.hpp"
 
+#include <future>
+
 #include <fmt/format.h>
 
 namespace backcheck::bench {
@@ -29,8 +31,14 @@ ByName<const Slice*> sampled_parts(const Problem& problem) {
 const Expected& SampleJudge::expected(const Arithmetic& arithmetic) {
   Expected& all = by_arithmetic_[describe(arithmetic)];
   if (!all.empty()) return all;
+  std::vector<std::future<Expected>> wholes;
+  wholes.reserve(cases_.size());
+  for (const Case& c : cases_) {
+    const auto policy = wholes.empty() ? std::launch::deferred : std::launch::async;
+    wholes.push_back(std::async(policy, [&] { return op_.expect(c, arithmetic); }));
+  }
   for (std::size_t i = 0; i < cases_.size(); ++i) {
-    Expected whole = op_.expect(cases_[i], arithmetic);
+    Expected whole = wholes[i].get();
     for (const auto& [name, output] : problem_.samples[i].outputs) {
       all[name] = take(std::move(whole.at(name)), output);
     }

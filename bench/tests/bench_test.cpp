@@ -1,4 +1,5 @@
 #include <set>
+#include <thread>
 
 #include <gmock/gmock.h>
 
@@ -20,12 +21,12 @@ class Bench : public testing::Test {
 
   std::vector<reports::Measurement> measure(std::vector<const Implementation*> implementations,
                                             const std::string& filter,
-                                            const std::string& python = "") {
+                                            const std::string& python = "", int repeats = 3) {
     reports::Record record;
     run(registry_,
         {.implementations = std::move(implementations),
          .dtypes = {DType::float32},
-         .repeats = 3,
+         .repeats = repeats,
          .python = python,
          .benchmark_flags = {"--benchmark_filter=" + filter},
          .on_measurement = [](const auto&) {}},
@@ -91,6 +92,39 @@ TEST_F(Bench, ALaunchThatDeclinesOrThrowsCostsTheOthersNothing) {
   EXPECT_EQ(timings.at(1).verdict, Verdict::failed);
   EXPECT_EQ(timings.at(1).note, "broken");
   EXPECT_EQ(timings.at(2).verdict, Verdict::passed);
+}
+
+TEST_F(Bench, OnlyASlowPeerGetsFewerSamples) {
+  Implementation slow = cpu("cvm");
+  slow.prepare = [quick = slow.prepare](const Call& call) {
+    return [launch = quick(call)] {
+      launch();
+      std::this_thread::sleep_for(std::chrono::milliseconds(101));
+    };
+  };
+  Implementation slow_peer = slow;
+  slow_peer.role = Role::library;
+  const auto timings = measure({&slow, &slow_peer}, "w11-cvm/", "", 7).at(0).timings;
+  EXPECT_THAT(timings.at(0).samples_us, testing::SizeIs(7));
+  EXPECT_THAT(timings.at(1).samples_us, testing::SizeIs(5));
+}
+
+TEST_F(Bench, APeerThatDoesNotFitBesideAnotherIsTimedAlone) {
+  Implementation first = cpu("cvm");
+  first.role = Role::library;
+  std::weak_ptr<int> all_memory;
+  first.prepare = [&all_memory, correct = first.prepare](const Call& call) -> Launch {
+    if (!all_memory.expired()) throw Unsupported("out of memory");
+    const auto held = std::make_shared<int>();
+    all_memory = held;
+    return [held, launch = correct(call)] { launch(); };
+  };
+  Implementation second = first;
+  second.name = "second";
+  const auto timings = measure({&first, &second}, "w11-cvm/").at(0).timings;
+  EXPECT_THAT(timings.at(0).samples_us, testing::SizeIs(3));
+  EXPECT_THAT(timings.at(1).samples_us, testing::SizeIs(3));
+  EXPECT_THAT(timings.at(1).note, testing::EndsWith("(timed alone)"));
 }
 
 TEST_F(Bench, AGradientWithNoForwardIsTimedExceptInATrainingStep) {

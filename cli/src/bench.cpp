@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <backcheck/bench/bench.hpp>
 #include <backcheck/core/error.hpp>
@@ -118,7 +119,14 @@ std::string describe_machine(const reports::Machine& machine, bool on_gpu) {
   return text + "\n";
 }
 
+/// Each workload is made in large arrays, and fresh pages for them would cost a fifth of that time.
+void keep_freed_memory() {
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 Status benchmark(const Registry& builtin, const BenchFlags& flags) {
+  keep_freed_memory();
   const Selection selection(builtin, flags.kernels);
   const harness::GpuInfo gpu = harness::find_gpu(selection.gpu_ordinal());
   bench::Options options{contenders(flags, selection, gpu.present()),
