@@ -150,6 +150,27 @@ def test_torch_counts_a_mean_s_messages_in_bfloat16_on_a_gpu(torch_on_gpu):
     assert messages.grad[0] == 1 / 256
 
 
+@pytest.mark.parametrize(
+    ("convert", "dtype", "tile"),
+    [
+        ("to_sparse", "float32", 16),
+        ("to_sparse", "float64", 16),
+        ("to_sparse_csr", "float64", 64),
+        ("to_sparse_csr", "float32", 128),
+        ("to_sparse_csr", "bfloat16", 128),
+    ],
+)
+def test_torch_loses_a_product_past_65535_tiles_of_columns_on_a_gpu(
+    torch_on_gpu, convert, dtype, tile
+):
+    torch = torch_on_gpu
+    one = torch.ones(1, 1, dtype=getattr(torch, dtype))
+    for columns in (65_535 * tile, 65_535 * tile + 1):
+        y = one.new_ones(1, columns)
+        is_right = torch.equal(torch.sparse.mm(getattr(one, convert)(), y), y)
+        assert is_right == (columns == 65_535 * tile)
+
+
 def test_torch_reads_a_row_that_no_coo_entry_names_on_a_gpu(torch_on_gpu):
     torch = torch_on_gpu
     x = torch.sparse_coo_tensor(torch.tensor([[0], [1]]), torch.zeros(1), (1, 2))

@@ -103,10 +103,10 @@ def test_the_generators_find_that_torch_sums_in_16_bits():
 def test_the_generators_find_that_torch_loses_the_columns_of_a_very_wide_product(monkeypatch):
     from backcheck.adapters import torch as adapter
 
-    monkeypatch.setattr(adapter, "_MOST_COLUMNS", math.inf)
+    monkeypatch.setattr(adapter, "_MOST_COLUMN_TILES", math.inf)
     arithmetic = "rounded_intermediates, accumulator=storage, flush_to_zero, tensor_cores"
     keywords = {"framework": "torch", "device": "cuda", "arithmetic": arithmetic, "seed": 1}
     budget = {"cases": 5000, "shapes": 5000}
     result = backcheck.verify("matmul_csr_dense", adapter.matmul_csr_dense, **keywords, **budget)
     assert result.verdict == "failed"
-    assert result.case["y"].shape[-1] > 2**22
+    assert result.case["y"].shape[-1] > 65_535 * 64

@@ -17,7 +17,7 @@ from backcheck.adapters._special_values import require_finite, require_finite_be
 _PLAIN = {"framework": "torch"}
 _UNFUSED = _PLAIN | {"arithmetic": "rounded_intermediates, accumulator=storage"}
 _MOST_DENSE = 2**24
-_MOST_COLUMNS = 2**22
+_MOST_COLUMN_TILES = 65_535
 
 DECLARATIONS: dict[str, dict[str, Any]] = {
     "send_ue_recv": _UNFUSED,
@@ -122,8 +122,9 @@ def _product(pattern: Sparse, x: Tensor, y: Tensor) -> Tensor:
 def _require_sound_on_gpu(x: Sparse, *dense: Tensor) -> None:
     if x.values.is_cuda and x.indices is not None:
         require_finite("its COO product multiplies a row that no entry names by 0", *dense)
-    if x.values.is_cuda and dense[0].shape[-1] > _MOST_COLUMNS:
-        raise Unsupported("its CSR product is wrong at 2^23 dense columns")
+    tile = 16 if x.indices is not None else 64 if x.values.element_size() == 8 else 128
+    if x.values.is_cuda and dense[0].shape[-1] > _MOST_COLUMN_TILES * tile:
+        raise Unsupported(f"its product is wrong past 65,535 tiles of {tile} dense columns")
 
 
 def matmul_coo_dense(*, x: Sparse, y: Tensor) -> Tensor:
