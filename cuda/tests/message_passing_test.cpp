@@ -39,6 +39,9 @@ TEST_F(OnGpu, AWrongPlanASmallWorkspaceOrAPendingErrorLeavesTheOutputAlone) {
   EXPECT_NE(cudaSetDevice(-1), cudaSuccess);
   EXPECT_THAT([&] { send_ue_recv(args, plan, {}, nullptr); },
               ThrowsMessage<DeviceError>(StartsWith("an earlier CUDA call")));
+  EXPECT_NE(cudaSetDevice(-1), cudaSuccess);
+  EXPECT_THAT([&] { workspace_bytes(args); },
+              ThrowsMessage<DeviceError>(StartsWith("an earlier CUDA call")));
   EXPECT_THAT(download<float>(args.out), testing::Each(7));
 
   send_ue_recv(args, allocate(workspace_bytes(args)), nullptr);

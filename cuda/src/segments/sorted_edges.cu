@@ -43,6 +43,7 @@ SortScratch SortScratch::carve(Carver& memory, int edge_count) {
   if (edge_count > 0) {
     Keys keys;
     Links links;
+    check_nothing_is_pending();  // which CUB would report as a bad device
     check_status(cub::DeviceRadixSort::SortPairs(nullptr, radix_bytes, keys, links, edge_count),
                  "sizing the sort");
   }

@@ -9,6 +9,7 @@ template <class Count>
 PrefixSums<Count> PrefixSums<Count>::carve(Carver& memory, std::int64_t count) {
   Count* data = memory.take<Count>(count + 1);
   std::size_t bytes = 0;
+  check_nothing_is_pending();  // which CUB would report as a bad device
   check_status(cub::DeviceScan::ExclusiveSum(nullptr, bytes, data, data, count + 1),
                "sizing a scan");
   return {data, count, {memory.take<std::byte>(bytes), bytes}};
