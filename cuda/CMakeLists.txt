@@ -51,6 +51,7 @@ backcheck_library(cuda
   src/sparse_matmul/sparse_sparse/dispatch.cpp
   src/sparse_matmul/sparse_sparse/entry.cpp
   src/sparse_matmul/sparse_sparse/full_product.cu
+  src/sparse_matmul/sparse_sparse/placed_rows.cu
   src/sparse_matmul/sparse_sparse/plan.cpp
   src/sparse_matmul/sparse_sparse/prefix_sums.cu
   src/sparse_matmul/sparse_sparse/recipe.cpp

@@ -22,6 +22,26 @@ std::vector<Launch> launches_of(const std::vector<std::array<int, 2>>& bins_and_
   return launches_for(starts, cols);
 }
 
+TEST(SparseSparseDispatch, SpareStorageGoesToAsManySortedRowsAsItHolds) {
+  constexpr int kOf256 = 3;
+  constexpr int kOf512 = 4;
+  constexpr int kOf1024 = 5;
+  constexpr int kOf4096 = 7;
+  std::vector<Place> room(2 * 1024 + 512 + 63);
+  DeviceBytes spare{room.data(), room.size() * sizeof(Place)};
+  const std::vector<Launch> launches{{kFirstRankedBin, 50, 1},
+                                     {kOf4096, 40, 10},
+                                     {kOf1024, 30, 10},
+                                     {kOf512, 20, 10},
+                                     {kOf256, 0, 20}};
+  EXPECT_THAT(with_places(launches, spare),
+              ElementsAre(launches[0], launches[1], Launch{kOf1024, 30, 2, room.data()},
+                          Launch{kOf1024, 32, 8}, Launch{kOf512, 20, 1, &room[2048]},
+                          Launch{kOf512, 21, 9}, launches[4]));
+  EXPECT_EQ(spare.size, 63 * sizeof(Place));
+  EXPECT_EQ(with_places(launches, spare), launches);
+}
+
 TEST(SparseSparseDispatch, ASortedRowFitsItsTeamAndItsKeys) {
   const Dispatcher dispatcher(kTuning, false);
   int sorted = 0;

@@ -3,6 +3,7 @@
 #include <map>
 #include <random>
 #include <set>
+#include <utility>
 
 #include <gmock/gmock.h>
 
@@ -45,9 +46,10 @@ class SparseSparseOnGpu : public OnGpu {
     return {allocate(dtype, {entries}), allocate(int32, {2, entries})};
   }
 
-  SparseSparsePlan plan(const SparseView& x, const SparseView& y) {
+  SparseSparsePlan plan(const SparseView& x, const SparseView& y, std::size_t spare = 0) {
     const PlanBytes bytes = SparseSparsePlan::bytes(x.pattern, y.pattern);
-    return {x.pattern, y.pattern, allocate(bytes.storage), allocate(bytes.scratch), nullptr};
+    return {x.pattern, y.pattern, allocate(bytes.storage + spare), allocate(bytes.scratch),
+            nullptr};
   }
 
   SparseSparseGradPlan plan(const SparseSparseGradPatterns& patterns) {
@@ -79,13 +81,60 @@ class SparseSparseOnGpu : public OnGpu {
     }
 
     SparseSparseArgs args{coo<T>({1, segments}, x), coo<T>({segments, span}, y), {}};
-    const SparseSparsePlan planned = plan(args.x, args.y);
+    SCOPED_TRACE(testing::Message() << terms << " terms in " << span << " columns");
+    int bin = 0;
+    for (const std::size_t spare : {0, 4096}) {
+      bin = multiply(args, spare).at(0).bin;
+      EXPECT_EQ(download<int>(args.out.indices.value_or(MutableTensorView{})), indices);
+      EXPECT_EQ(download<T>(args.out.values), values);
+    }
+    return bin;
+  }
+
+  /// Sets `args.out`, and returns the launches that formed it.
+  std::vector<sparse_sparse::Launch> multiply(SparseSparseArgs& args, std::size_t spare) {
+    const SparseSparsePlan planned = plan(args.x, args.y, spare);
     args.out = room_for(planned.out_entries(), args.x.values.dtype);
     matmul_coo_coo(args, planned, allocate(workspace_bytes_with_plan(args)), nullptr);
-    SCOPED_TRACE(testing::Message() << terms << " terms in " << span << " columns");
-    EXPECT_EQ(download<int>(args.out.indices.value_or(MutableTensorView{})), indices);
-    EXPECT_EQ(download<T>(args.out.values), values);
-    return PlannedProducts::of(planned).tasks.at("out").launches.at(0).bin;
+    return PlannedProducts::of(planned).tasks.at("out").launches;
+  }
+
+  /// Rows of x have up to `segments` entries. Those of y have up to 11, or none, and share a few
+  /// columns. The values are so large that products and sums round.
+  template <class T>
+  void expect_the_same_bits_with_places(int segments, int shared_columns, int span) {
+    constexpr int kRows = 301;
+    std::minstd_rand random(segments);
+    const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
+    const auto value = [&] { return below(9) == 0 ? 0 : below(1 << 30) - (1 << 29); };
+    Entries x;
+    Entries y;
+    for (int row = 0; row < kRows; ++row) {
+      for (int k = below(segments + 1); k > 0; --k) x.push_back({row, below(kRows), value()});
+      for (int k = below(12); k > 0; --k) {
+        const int column =
+            k % 2 == 0 ? below(shared_columns) * (span / shared_columns) : below(span);
+        y.push_back({row, column, value()});
+      }
+    }
+    SparseSparseArgs args{coo<T>({kRows, kRows}, x), coo<T>({kRows, span}, y), {}};
+    const auto result = [&] {
+      using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+      return std::pair(download<int>(args.out.indices.value_or(MutableTensorView{})),
+                       download<Bits>(args.out.values));
+    };
+    multiply(args, 0);
+    const auto sorted = result();
+    SCOPED_TRACE(testing::Message() << segments << " segments, " << shared_columns << " shared");
+    int placed_before = 0;
+    for (const std::size_t spare : {9001, 2 << 20}) {
+      int placed = 0;
+      for (const auto& launch : multiply(args, spare)) {
+        if (launch.places != nullptr) placed += launch.count;
+      }
+      EXPECT_GT(placed, std::exchange(placed_before, placed));
+      EXPECT_TRUE(result() == sorted);
+    }
   }
 };
 
@@ -100,6 +149,17 @@ TEST_F(SparseSparseOnGpu, EveryKernelFormsItsRows) {
   bins.insert(expect_row<float>(2000, 100'000, 20'000));
   bins.insert(expect_row<double>(20'000, 200'000, 20'000));
   EXPECT_THAT(bins, testing::SizeIs(sparse_sparse::kBins));
+}
+
+TEST_F(SparseSparseOnGpu, SpareStorageChangesNoBit) {
+  for (const int segments : {80, 190, 900}) {
+    for (const int shared_columns : {1, 5, 200}) {
+      expect_the_same_bits_with_places<float>(segments, shared_columns, 100'000);
+      // Wide keys, up to the longest rows that keep their places with them.
+      expect_the_same_bits_with_places<double>(segments, shared_columns,
+                                               segments < 200 ? 1 << 24 : 100'000);
+    }
+  }
 }
 
 TEST_F(SparseSparseOnGpu, OperandIntersectsRowsOfAnyLengthWithAPlanOrWithout) {

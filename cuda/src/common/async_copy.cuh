@@ -14,6 +14,16 @@ __device__ inline void copy_async(void* shared, const void* global, bool reads =
                : "memory");
 }
 
+/// As `copy_async`, for data that is read once and should leave the cache first.
+__device__ inline void copy_once_async(void* shared, const void* global) {
+  unsigned long long policy = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+      "l"(global), "l"(policy)
+      : "memory");
+}
+
 /// As `copy_async`, for 4 or 8 aligned bytes.
 template <int kBytes>
 __device__ void copy_narrow_async(void* shared, const void* global, bool reads) {

@@ -27,6 +27,14 @@ class Carver {
   /// Enough for the pieces so far, wherever the buffer starts.
   std::size_t bytes() const { return used_ == 0 ? 0 : used_ + kAlignment - 1; }
 
+  /// What the pieces so far leave of the buffer, aligned.
+  DeviceBytes rest() const {
+    const std::uintptr_t first = base_ + aligned(used_);
+    const std::uintptr_t end = reinterpret_cast<std::uintptr_t>(buffer_.data) + buffer_.size;
+    if (buffer_.data == nullptr || first >= end) return {};
+    return {reinterpret_cast<void*>(first), end - first};  // NOLINT(performance-no-int-to-ptr)
+  }
+
   void require_fit(std::string_view argument) const {
     if (bytes() > (buffer_.data == nullptr ? 0 : buffer_.size)) {
       throw InvalidArgument(

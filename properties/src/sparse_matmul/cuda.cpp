@@ -74,13 +74,36 @@ ScratchOf<std::size_t> bytes_with_plan(const Args& args) {
   return {plan.storage, plan.scratch, gpu::workspace_bytes_with_plan(args)};
 }
 
+/// About the terms of a product, if entries are spread evenly over its `inner` size.
+double likely_terms(const SparsePattern& a, const SparsePattern& b, std::int64_t inner) {
+  return static_cast<double>(a.entries()) * static_cast<double>(b.entries()) /
+         std::max(static_cast<double>(a.members()) * static_cast<double>(inner), 1.0);
+}
+
+/// What a caller who keeps a plan for a full result adds to its storage, for the terms' places.
+template <class Args>
+std::size_t spare_storage(const Args& args) {
+  constexpr double kBytesPerTerm = 4;
+  constexpr double kMost = 1 << 30;
+  double terms = 0;
+  if constexpr (std::same_as<Args, SparseSparseArgs>) {
+    terms = likely_terms(args.x.pattern, args.y.pattern, args.x.pattern.cols());
+  }
+  if constexpr (std::same_as<Args, SparseSparseGradArgs>) {
+    const SparsePattern& out = args.out_grad.pattern;
+    terms = likely_terms(out, args.y.pattern, out.cols()) +
+            likely_terms(args.x.pattern, out, out.rows());
+  }
+  return needs_a_plan(args) ? static_cast<std::size_t>(std::min(kBytesPerTerm * terms, kMost)) : 0;
+}
+
 template <class Args>
 ScratchOf<std::size_t> scratch_bytes(const Args& args, bool keeps_plan) {
   if constexpr (!std::same_as<Args, SparseSparseArgs>) {
     if (!keeps_plan && !needs_a_plan(args)) return {.workspace = gpu::workspace_bytes(args)};
   }
   const ScratchOf<std::size_t> bytes = bytes_with_plan(args);
-  if (keeps_plan) return bytes;
+  if (keeps_plan) return {bytes.plan + spare_storage(args), bytes.plan_scratch, bytes.workspace};
   return {.workspace = bytes.plan + bytes.plan_scratch + bytes.workspace};
 }
 

@@ -7,6 +7,10 @@
 // the same arguments, build and card, with a plan or without. Storage, scratch and workspace grow
 // with the inputs alone, never with a result or with the number of its terms.
 //
+// A plan for a full result uses any storage beyond what it asks for to spare each call a sort. It
+// takes two to four bytes a term for scattered rows of 257 to 2,048 terms, and serves as many rows
+// as fit. The results' bits do not change.
+//
 // Bad arguments throw InvalidArgument before anything is written. An input with more than 2^31 - 1
 // entries, or a batch with about as many rows or columns in all, throws Unsupported. A failed
 // launch throws DeviceError, as does an error that an earlier CUDA call left pending.

@@ -66,4 +66,25 @@ std::vector<Launch> launches_for(std::span<const int> starts, int member_cols) {
   return launches;
 }
 
+std::vector<Launch> with_places(const std::vector<Launch>& launches, DeviceBytes& spare) {
+  std::vector<Launch> parts;
+  for (const Launch& launch : launches) {
+    const int capacity = launch.bin < kFirstRankedBin ? kSortShapes.at(launch.bin).capacity() : 0;
+    int placed = 0;
+    if (capacity >= kTuning.least_placed && capacity <= kTuning.most_placed) {
+      const std::size_t task_bytes = capacity * sizeof(Place);
+      placed = static_cast<int>(std::min<std::size_t>(launch.count, spare.size / task_bytes));
+      if (placed > 0) {
+        parts.push_back({launch.bin, launch.first, placed, static_cast<Place*>(spare.data)});
+        spare = {static_cast<std::byte*>(spare.data) + placed * task_bytes,
+                 spare.size - placed * task_bytes};
+      }
+    }
+    if (placed < launch.count) {
+      parts.push_back({launch.bin, launch.first + placed, launch.count - placed});
+    }
+  }
+  return parts;
+}
+
 }  // namespace backcheck::gpu::sparse_sparse

@@ -7,6 +7,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <backcheck/cuda/device_bytes.hpp>
+
 #include "common/sizes.hpp"
 #include "sparse_matmul/sparse_sparse/tuning.hpp"
 
@@ -87,11 +89,18 @@ class Dispatcher {
   // NOLINTEND(modernize-avoid-c-arrays)
 };
 
+/// What sorting a row found about one term: its slot in the low bits, and above them which of 32
+/// neighbouring entries of the left factor it comes from.
+using Place = std::uint16_t;
+inline constexpr int kSlotBits = 11;
+static_assert(kTuning.most_placed <= 1 << kSlotBits);
+
 /// Neighbouring tasks that one kernel takes.
 struct Launch {
   int bin;
   int first;
   int count;
+  Place* places = nullptr;  ///< [count, the sort shape's capacity], if they are kept
 
   bool operator==(const Launch&) const = default;
 };
@@ -99,6 +108,9 @@ struct Launch {
 /// `starts` has kBins + 1 positions. A bin too small to fill the device joins the next if it can.
 /// The last bin is launched first.
 std::vector<Launch> launches_for(std::span<const int> starts, int member_cols);
+
+/// Gives as many sorted tasks room for their places as `spare` holds, and takes that from it.
+std::vector<Launch> with_places(const std::vector<Launch>& launches, DeviceBytes& spare);
 
 int warps_of(int bin);
 

@@ -145,7 +145,7 @@ void run(const Call& call, SparseFormat format, DeviceBytes workspace, cudaStrea
   OwnPlan own(call, memory);
   memory.require_fit("workspace");
   check_nothing_is_pending();
-  own.planned.build(own.scratch, false, stream);
+  own.planned.build(own.scratch, {}, false, stream);
   launch(call, own.planned, values, stream);
 }
 

@@ -14,6 +14,11 @@ __global__ void write_offsets(const std::int64_t* row_starts, int rows, void* of
   }
 }
 
+Work work_of(const TaskList& list, const Launch& launch, const Factors& factors) {
+  return {
+      list.tasks + launch.first, launch.count, list.member_cols, factors, list.cuts, launch.places};
+}
+
 }  // namespace
 
 ResultArrays ResultArrays::of(const Shape& shape, const SparseResult& result) {
@@ -36,9 +41,15 @@ ResultArrays ResultArrays::of(const Shape& shape, const SparseResult& result) {
 void count_entries(const TaskList& list, const Factors& factors, std::int64_t* counts,
                    cudaStream_t stream) {
   LaunchChain chain{stream};
-  for (const auto& [bin, first, count] : list.launches) {
-    const Work work{list.tasks + first, count, list.member_cols, factors, list.cuts, counts, {}};
-    (bin < kFirstRankedBin ? count_sorted_rows : count_windowed_rows)(bin, work, chain);
+  for (const Launch& launch : list.launches) {
+    Work work = work_of(list, launch, factors);
+    work.counts = counts;
+    (launch.bin < kFirstRankedBin ? count_sorted_rows : count_windowed_rows)(launch.bin, work,
+                                                                             chain);
+  }
+  for (const Launch& launch : list.launches) {
+    if (launch.places != nullptr)
+      complete_places(launch.bin, work_of(list, launch, factors), stream);
   }
 }
 
@@ -51,11 +62,17 @@ void launch_full_product(const TaskList& list, const Factors& factors, const Sha
     check_launch("write_offsets");
   }
   LaunchChain chain{stream};
-  for (const auto& [bin, first, count] : list.launches) {
-    const Work work{
-        list.tasks + first, count, list.member_cols, factors, list.cuts, nullptr, arrays};
-    (bin < kFirstRankedBin ? write_sorted_rows : write_windowed_rows)(bin, work,
-                                                                      result.values.dtype, chain);
+  const DType dtype = result.values.dtype;
+  for (const Launch& launch : list.launches) {
+    Work work = work_of(list, launch, factors);
+    work.result = arrays;
+    if (launch.places != nullptr) {
+      write_placed_rows(launch.bin, work, list.row_starts, dtype, chain);
+    } else if (launch.bin < kFirstRankedBin) {
+      write_sorted_rows(launch.bin, work, dtype, chain);
+    } else {
+      write_windowed_rows(launch.bin, work, dtype, chain);
+    }
   }
 }
 

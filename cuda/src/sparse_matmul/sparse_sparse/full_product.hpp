@@ -33,6 +33,7 @@ struct Work {
   int member_cols;
   Factors factors;
   Cuts cuts;
+  Place* places;  ///< written while it counts; may be null
   std::int64_t* counts;
   ResultArrays result;
 };
@@ -41,5 +42,10 @@ void count_sorted_rows(int bin, const Work& work, LaunchChain& chain);
 void count_windowed_rows(int bin, const Work& work, LaunchChain& chain);
 void write_sorted_rows(int bin, const Work& work, DType dtype, LaunchChain& chain);
 void write_windowed_rows(int bin, const Work& work, DType dtype, LaunchChain& chain);
+
+/// Counting leaves each term's slot in its place. This adds the rest.
+void complete_places(int bin, const Work& work, cudaStream_t stream);
+void write_placed_rows(int bin, const Work& work, const std::int64_t* row_starts, DType dtype,
+                       LaunchChain& chain);
 
 }  // namespace backcheck::gpu::sparse_sparse

@@ -35,7 +35,7 @@ std::shared_ptr<const PlannedProducts> make_plan(const Recipe& recipe, DeviceByt
 
   auto* slot = Carver(scratch).take<unsigned long long>(1);
   for (const auto& [name, pattern] : recipe.inputs) require_contents(name, pattern, slot, stream);
-  planned->build(scratch, true, stream);
+  planned->build(scratch, storage_memory.rest(), true, stream);
   check_status(cudaStreamSynchronize(stream), "building the plan");
   for (const Product& product : recipe.products) {
     if (product.at) continue;
@@ -101,7 +101,8 @@ std::size_t PlannedProducts::scratch_bytes() const {
   return most;
 }
 
-void PlannedProducts::build(DeviceBytes scratch, bool may_wait, cudaStream_t stream) {
+void PlannedProducts::build(DeviceBytes scratch, DeviceBytes spare, bool may_wait,
+                            cudaStream_t stream) {
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (!inputs[input].is_wanted()) continue;
     const SparsePattern& pattern = recipe.inputs[input].pattern;
@@ -113,7 +114,8 @@ void PlannedProducts::build(DeviceBytes scratch, bool may_wait, cudaStream_t str
     TaskList& list = tasks.at(product.name);
     const Compressed& right = matrix(product.right);
     Carver memory(scratch);
-    plan_tasks(matrix(product.left), right, list, TaskScratch::carve(memory, list, right), stream);
+    plan_tasks(matrix(product.left), right, list, spare, TaskScratch::carve(memory, list, right),
+               stream);
   }
 }
 

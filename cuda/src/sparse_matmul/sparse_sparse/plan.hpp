@@ -20,8 +20,8 @@ struct PlannedProducts {
   const sparse_sparse::Compressed& matrix(sparse_sparse::Use use) const;
 
   std::size_t scratch_bytes() const;
-  /// Only a recipe without full products can be built without waiting.
-  void build(DeviceBytes scratch, bool may_wait, cudaStream_t stream);
+  /// Only a recipe without full products can be built without waiting. `spare` is storage.
+  void build(DeviceBytes scratch, DeviceBytes spare, bool may_wait, cudaStream_t stream);
 
   /// Throws InvalidArgument unless it was planned for all of `call`.
   void require_serves(const sparse_sparse::Recipe& call) const;

@@ -13,6 +13,18 @@ __device__ inline void put_index(void* array, bool is_wide, std::int64_t positio
   }
 }
 
+/// Kernels group their sums differently, and must not differ in the sign of a zero.
+template <class T>
+__device__ T without_negative_zero(T value) {
+  return value == 0 ? T{0} : value;
+}
+
+template <class T>
+struct alignas(2 * sizeof(T)) Entry {
+  T value;
+  int column;
+};
+
 /// Writes the entries of one row, in either format and index type. The result is marked as written
 /// once, which keeps the factors in the cache.
 class RowWriter {
@@ -34,6 +46,26 @@ class RowWriter {
   template <class T>
   __device__ void put_value(std::int64_t position, T value) const {
     __stcs(static_cast<T*>(result_.values) + position, value);
+  }
+
+  /// A team of kLanes writes `entry_at(k)` for each k below `count`.
+  template <int kLanes, class EntryAt>
+  __device__ void put_entries(std::int64_t start, int count, const EntryAt& entry_at) const {
+    const auto put_each = [&](const auto& put_column_at) {
+      auto* values = static_cast<decltype(entry_at(0).value)*>(result_.values) + start;
+#pragma unroll 1
+      for (int k = static_cast<int>(threadIdx.x % kLanes); k < count; k += kLanes) {
+        const auto entry = entry_at(k);
+        put_column_at(k, entry.column);
+        __stcs(values + k, without_negative_zero(entry.value));
+      }
+    };
+    if (result_.has_wide_indices || result_.rows != nullptr) {
+      return put_each([&](int k, int column) { put_column(start + k, column); });
+    }
+    // CSR in 32 bits, without the tests that would double the loop's length.
+    int* columns = static_cast<int*>(result_.columns) + start;
+    put_each([&](int k, int column) { __stcs(columns + k, column - first_column_); });
   }
 
  private:

@@ -18,22 +18,25 @@ class RowSorter {
   static constexpr int kThreads = kLanes > kWarpSize ? kLanes : 64;
   static constexpr int kTeams = kThreads / kLanes;
 
-  /// A team that only keeps its warp company has `is_real` false.
-  __device__ void run(const Work& work, const Task& task, bool is_real) {
+  /// A team with a number past the last task only keeps its warp company.
+  __device__ void run(const Work& work, unsigned number) {
+    const unsigned count = work.count;
+    const Task task = work.tasks[min(number, count - 1)];
     const int terms = list_segments(work.factors, task);
     Key keys[kItems];
     load_terms(work.factors.right, task.low, terms, keys);
     Lanes::sort(keys, keys_);
-    const int entries = add_runs(keys) - (kCapacity - terms);
-    if (!is_real) return;
+    const Runs runs = add_runs(keys);
+    const int entries = runs.prefix.total - (kCapacity - terms);
+    if (number >= count) return;
     if constexpr (kHasValue<T>) {
-      const RowWriter writer(work, task.row);
-      for (int k = Lanes::lane(); k < entries; k += kLanes) {
-        writer.put_column(task.start + k, task.low + static_cast<int>(keys_[padded(k)]));
-        writer.put_value(task.start + k, values_[padded(k)]);
-      }
-    } else if (Lanes::lane() == 0) {
-      work.counts[task.start] = entries;
+      RowWriter(work, task.row).put_entries<kLanes>(task.start, entries, [&](int k) {
+        return Entry<T>{values_[padded(k)], task.low + static_cast<int>(keys_[padded(k)])};
+      });
+    } else {
+      if (Lanes::lane() == 0) work.counts[task.start] = entries;
+      if (work.places == nullptr) return;
+      note_slots(keys, runs, entries, work.places + std::int64_t{number} * kCapacity);
     }
   }
 
@@ -44,6 +47,11 @@ class RowSorter {
   static constexpr int kWords = ceil_div(kCapacity, kWarpSize);
   static constexpr int kTermBits = sizeof(Key) == 8 ? 32 : ceil_log2(kCapacity);
   static constexpr Key kPadding = ~Key{0};
+
+  struct Runs {
+    unsigned heads;  ///< the lane's keys that start a run
+    Prefix prefix;
+  };
 
   __device__ static int padded(unsigned position) { return position + position / kWarpSize; }
   __device__ static unsigned column_of(Key key) { return static_cast<unsigned>(key >> kTermBits); }
@@ -113,9 +121,9 @@ class RowSorter {
     }
   }
 
-  /// Leaves each run's column and sum in shared memory, and returns their number. Each padding key
-  /// counts as a run. A run that crosses lanes is finished by the lane in which it starts.
-  __device__ int add_runs(const Key (&keys)[kItems]) {
+  /// Leaves each run's column and sum in shared memory. Each padding key counts as a run. A run
+  /// that crosses lanes is finished by the lane in which it starts; placed_rows.cu groups alike.
+  __device__ Runs add_runs(const Key (&keys)[kItems]) {
     const int lane = Lanes::lane();
     const unsigned last = column_of(keys[kItems - 1]);
     last_columns_[lane] = last;
@@ -153,7 +161,18 @@ class RowSorter {
       }
       Lanes::sync();
     }
-    return runs.total;
+    return {heads, runs};
+  }
+
+  __device__ static void note_slots(const Key (&keys)[kItems], const Runs& runs, int entries,
+                                    Place* places) {
+    int rank = runs.prefix.before;
+    int repeat = entries + Lanes::lane() * kItems - rank;
+#pragma unroll
+    for (int k = 0; k < kItems; ++k) {
+      const int slot = (runs.heads >> k & 1) != 0 ? rank++ : repeat++;
+      if (keys[k] != kPadding) places[keys[k] % kCapacity] = slot;
+    }
   }
 
   Key keys_[kPadded];
@@ -167,10 +186,7 @@ __global__ void __launch_bounds__(Sorter::kThreads) sort_rows(const __grid_const
   extern __shared__ std::uint64_t shared[];
   release_next_kernel();
   const unsigned team = threadIdx.x / (Sorter::kThreads / Sorter::kTeams);
-  const unsigned number = blockIdx.x * Sorter::kTeams + team;
-  const unsigned count = work.count;
-  const Task task = work.tasks[min(number, count - 1)];
-  reinterpret_cast<Sorter*>(shared)[team].run(work, task, number < count);
+  reinterpret_cast<Sorter*>(shared)[team].run(work, blockIdx.x * Sorter::kTeams + team);
   end_after_previous_kernel();
 }
 

@@ -192,7 +192,7 @@ TaskScratch TaskScratch::carve(Carver& memory, const TaskList& list, const Compr
           SortScratch::carve(memory, list.capacity)};
 }
 
-void plan_tasks(const Compressed& left, const Compressed& right, TaskList& list,
+void plan_tasks(const Compressed& left, const Compressed& right, TaskList& list, DeviceBytes& spare,
                 const TaskScratch& scratch, cudaStream_t stream) {
   const unsigned blocks = grid_for(list.capacity, kThreads);
   const Rows rows{left.offsets, scratch.rows, list.rows,
@@ -218,7 +218,8 @@ void plan_tasks(const Compressed& left, const Compressed& right, TaskList& list,
   check_launch("write_tasks");
   fill_bytes(scratch.starts.data, 0, (list.capacity + std::size_t{1}) * sizeof(std::int64_t),
              stream);
-  list.launches = launches_for(read_bin_starts(order, stream), list.member_cols);
+  list.launches =
+      with_places(launches_for(read_bin_starts(order, stream), list.member_cols), spare);
 
   if (!list.launches.empty() && list.launches.front().bin >= kFirstRankedBin) {
     list.cuts.find(right, list.member_cols, stream);

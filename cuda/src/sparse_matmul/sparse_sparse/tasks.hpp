@@ -1,5 +1,5 @@
 // The plan of one full product: its rows as tasks, grouped by kernel, each with its place in the
-// result. It holds nothing for a single entry of the result.
+// result. Only spare storage holds anything for a single term.
 #pragma once
 
 #include <vector>
@@ -56,8 +56,8 @@ struct TaskScratch {
   static TaskScratch carve(Carver& memory, const TaskList& list, const Compressed& right);
 };
 
-/// Fills the list and sizes the result. Waits for the stream.
-void plan_tasks(const Compressed& left, const Compressed& right, TaskList& list,
+/// Fills the list and sizes the result. Takes what it can use from `spare`. Waits for the stream.
+void plan_tasks(const Compressed& left, const Compressed& right, TaskList& list, DeviceBytes& spare,
                 const TaskScratch& scratch, cudaStream_t stream);
 
 }  // namespace backcheck::gpu::sparse_sparse

@@ -45,6 +45,9 @@ struct Tuning {
   int always_sorted = 64;
   /// A longer row is sorted if its span is over this many columns a term.
   int sorted_span_per_term = 2;
+  /// The capacities of the sort shapes whose rows keep their terms' places, if there is room.
+  int least_placed = 512;
+  int most_placed = 2048;
   /// A row with this many terms a column, or a span of one slice, gets a sum for every column.
   int direct_terms_per_column = 2;
   /// The cost of finding a slice's share of one row of the right factor.

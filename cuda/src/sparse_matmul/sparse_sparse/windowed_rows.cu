@@ -70,8 +70,6 @@ struct Adder {
       __syncwarp();
     }
   }
-
-  __device__ static T without_negative_zero(T term) { return term == 0 ? T{0} : term; }
 };
 
 template <class T>
