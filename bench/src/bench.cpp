@@ -213,7 +213,7 @@ void run(const Registry& registry, const Options& options, reports::Record& reco
   }
   SilentReporter silent;
   const std::size_t matched =
-      benchmark::RunSpecifiedBenchmarks(options.on_measurement ? &silent : nullptr);
+      benchmark::RunSpecifiedBenchmarks(options.google_benchmark_prints ? nullptr : &silent);
   benchmark::ClearRegisteredBenchmarks();
   if (matched == 0 && record.measurements.empty()) {
     throw InvalidArgument("no workload matches; --benchmark_list_tests prints their names");

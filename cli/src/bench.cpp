@@ -92,7 +92,7 @@ void time_suite(const Selection& selection, const bench::Options& options,
     for (const DType dtype : dtypes_of(workload, options.dtypes)) {
       record.measurements.push_back(
           time_workload(workload, dtype, kernels, options.repeats, {options.gpu_ordinal}));
-      if (options.on_measurement) options.on_measurement(record.measurements.back());
+      options.on_measurement(record.measurements.back());
     }
   }
 }
@@ -102,7 +102,8 @@ void time_builtin_workloads(const Selection& selection, bench::Options options,
                             reports::Record& record) {
   std::erase_if(options.implementations, [&](const Implementation* kernel) {
     if (kernel->prepare) return false;
-    if (options.on_measurement) print(kernel->name + " is timed only on a suite's workloads\n");
+    if (!options.google_benchmark_prints)
+      print(kernel->name + " is timed only on a suite's workloads\n");
     return true;
   });
   if (!options.implementations.empty()) bench::run(selection.registry(), options, record);
@@ -143,12 +144,11 @@ Status benchmark(const Registry& builtin, const BenchFlags& flags) {
   // Google Benchmark's own formats get standard output to themselves.
   const bool prints = !has_flag(flags, "--benchmark_format");
   if (prints && !gpu.present()) print("CUDA was skipped: " + gpu.why_absent + "\n");
-  if (prints) {
-    options.on_measurement = [&](const auto& done) {
-      recorder.write_so_far();
-      print(reports::render(done));
-    };
-  }
+  options.google_benchmark_prints = !prints;
+  options.on_measurement = [&](const auto& done) {
+    recorder.write_so_far();
+    if (prints) print(reports::render(done));
+  };
   reports::Record& record = recorder.record();
   try {
     if (!has_flag(flags, "--benchmark_list_tests")) time_suite(selection, options, record);

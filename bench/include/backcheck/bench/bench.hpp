@@ -25,6 +25,7 @@ struct Options {
   /// Passed to Google Benchmark, as in --benchmark_filter=gcn.
   std::vector<std::string> benchmark_flags;
   std::function<void(const reports::Measurement&)> on_measurement;
+  bool google_benchmark_prints = false;
   /// Told when a workload's timed launches begin and end. Nothing reads their outputs.
   std::function<void(bool)> on_timing{};
   /// The `backcheck` program, near which the peers' scripts lie; empty for this program.
