@@ -102,14 +102,32 @@ def test_an_interrupt_leaves_a_valid_record_that_is_no_pass(backcheck, plugins, 
     assert record["gaps"] == ["the run was interrupted"]
 
 
-def test_a_benchmark_that_is_cut_short_keeps_its_rows(backcheck):
-    command = [os.environ["BACKCHECK"], "bench", "--device", "cpu", "--no-peers"]
+@pytest.mark.parametrize("flags", [[], ["--benchmark_format=json"]])
+def test_a_benchmark_that_is_cut_short_keeps_its_rows(backcheck, flags):
+    command = [os.environ["BACKCHECK"], "bench", "--device", "cpu", "--no-peers", *flags]
     with subprocess.Popen([*command, "--json", "r.json"], stdout=subprocess.PIPE, text=True) as run:
-        assert any("floor" in line for line in run.stdout)
+        assert any("/float32" in line or "/float16" in line for line in run.stdout)
         run.kill()
     record = json.loads(Path("r.json").read_text())
     assert record["measurements"]
     assert record["gaps"] == ["the benchmark did not finish"]
+
+
+def test_writing_a_file_removes_only_what_its_killed_writers_left(backcheck):
+    with subprocess.Popen(["true"]) as ended:
+        pass
+    abandoned = Path(f"r.json.partial-{ended.pid}")
+    others = [f"r.json.partial-{os.getpid()}", f"{abandoned}.txt", f"s.json.partial-{ended.pid}"]
+    for name in [abandoned, *others]:
+        Path(name).touch()
+    backcheck("verify", "cvm", "--device", "cpu", "--cases", 5, "--json", "r.json")
+    assert sorted(map(str, Path().glob("*.partial-*"))) == sorted(others)
+
+
+def test_google_benchmark_s_json_has_standard_output_to_itself(backcheck):
+    flags = ["--device", "cpu", "--no-peers", "--dtype", "float32", "--benchmark_format=json"]
+    printed = json.loads(backcheck("bench", "cvm", "--benchmark_filter=w11-cvm/", *flags))
+    assert [row["name"].split("/")[0] for row in printed["benchmarks"]] == ["cvm"]
 
 
 def test_a_mistyped_name_gets_a_suggestion(backcheck):

@@ -1,3 +1,5 @@
+#include <charconv>
+#include <csignal>
 #include <system_error>
 
 #include <fcntl.h>
@@ -10,6 +12,9 @@ namespace backcheck::harness {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Between a file's name and the process that is writing it.
+constexpr const char* kPartial = ".partial-";
 
 InvalidArgument write_error(const fs::path& path, int code) {
   return InvalidArgument("cannot write " + path.string() + ": " +
@@ -42,6 +47,34 @@ int write_file(const fs::path& path, std::string_view contents, bool durably) {
   return ::close(file) != 0 && error == 0 ? errno : error;
 }
 
+/// Returns errno, or 0.
+int replace_file(const fs::path& target, std::string_view contents) {
+  const fs::path partial = target.string() + kPartial + std::to_string(::getpid());
+  int error = write_file(partial, contents, true);
+  if (error == 0 && ::rename(partial.c_str(), target.c_str()) != 0) error = errno;
+  if (error != 0) ::unlink(partial.c_str());
+  return error;
+}
+
+bool names_an_ended_process(const std::string& digits) {
+  pid_t process = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), process);
+  return process > 0 && std::to_string(process) == digits && ::kill(process, 0) != 0 &&
+         errno == ESRCH;
+}
+
+void remove_partials_of_killed_writers(const fs::path& target) {
+  const std::string prefix = target.filename().string() + kPartial;
+  std::error_code error;
+  for (fs::directory_iterator file(target.parent_path(), error), end; !error && file != end;
+       file.increment(error)) {
+    const std::string name = file->path().filename();
+    if (name.starts_with(prefix) && names_an_ended_process(name.substr(prefix.size()))) {
+      ::unlink(file->path().c_str());
+    }
+  }
+}
+
 }  // namespace
 
 void require_writable(const fs::path& path) {
@@ -63,12 +96,11 @@ void write_whole_file(const fs::path& path, std::string_view contents) {
     return;
   }
   const fs::path target = resolved(path);
-  const fs::path partial = target.string() + ".partial-" + std::to_string(::getpid());
-  int error = write_file(partial, contents, true);
-  if (error == 0 && ::rename(partial.c_str(), target.c_str()) != 0) error = errno;
-  if (error == 0) return;
-  ::unlink(partial.c_str());
-  throw write_error(path, error);
+  int error = replace_file(target, contents);
+  // To a writer on another host this process seems ended, and it may have removed our partial.
+  if (error == ENOENT) error = replace_file(target, contents);
+  if (error != 0) throw write_error(path, error);
+  remove_partials_of_killed_writers(target);
 }
 
 }  // namespace backcheck::harness

@@ -6,6 +6,7 @@
 namespace backcheck::harness {
 
 /// Leaves the whole of `contents` at `path`, or what was there before. Throws InvalidArgument.
+/// A kill can leave PATH.partial-PID beside it, which the next write removes.
 void write_whole_file(const std::filesystem::path& path, std::string_view contents);
 
 /// Throws now what `write_whole_file` would throw after a long run.
