@@ -102,11 +102,13 @@ def test_an_interrupt_leaves_a_valid_record_that_is_no_pass(backcheck, plugins, 
     assert record["gaps"] == ["the run was interrupted"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--benchmark_format=json"]])
-def test_a_benchmark_that_is_cut_short_keeps_its_rows(backcheck, flags):
+@pytest.mark.parametrize(
+    ("flags", "row"), [([], "floor"), (["--benchmark_format=json"], "run_name")]
+)
+def test_a_benchmark_that_is_cut_short_keeps_its_rows(backcheck, flags, row):
     command = [os.environ["BACKCHECK"], "bench", "--device", "cpu", "--no-peers", *flags]
     with subprocess.Popen([*command, "--json", "r.json"], stdout=subprocess.PIPE, text=True) as run:
-        assert any("/float32" in line or "/float16" in line for line in run.stdout)
+        assert any(row in line for line in run.stdout)
         run.kill()
     record = json.loads(Path("r.json").read_text())
     assert record["measurements"]
