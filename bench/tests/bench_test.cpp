@@ -28,8 +28,7 @@ class Bench : public testing::Test {
          .dtypes = {DType::float32},
          .repeats = repeats,
          .python = python,
-         .benchmark_flags = {"--benchmark_filter=" + filter},
-         .on_measurement = [](const auto&) {}},
+         .benchmark_flags = {"--benchmark_filter=" + filter}},
         record);
     return record.measurements;
   }

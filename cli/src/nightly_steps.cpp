@@ -1,7 +1,6 @@
 #include "nightly_steps.hpp"
 
 #include <algorithm>
-#include <cerrno>
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/reports/names.hpp>

@@ -1,6 +1,7 @@
 #include "step_process.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <fstream>
