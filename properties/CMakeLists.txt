@@ -55,6 +55,7 @@ backcheck_tests(properties
     tests/builtin_test.cpp
     tests/case_file_test.cpp
     tests/catalog_test.cpp
+    tests/confirmation_test.cpp
     tests/faults_test.cpp
     tests/limits_test.cpp
     tests/main.cpp

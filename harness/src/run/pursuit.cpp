@@ -107,9 +107,23 @@ bool Pursuit::confirm() {
 
 /// What earlier cases left behind may have spoilt this one. A probe can show that by itself.
 bool Pursuit::adopt_another_check() {
-  runner_.restart();
-  const Examination all = examiner_.examine(suspect_.c, {true, examiner_.probes()});
+  CheckChoice every_check{true, examiner_.probes()};
+  // A second caller cannot be why it failed with one.
+  if (suspect_.examination.probe != kTwoCallersCheck) {
+    std::erase(every_check.probes, kTwoCallersCheck);
+  }
+  const auto examine_afresh = [&] {
+    runner_.restart();
+    return examiner_.examine(suspect_.c, every_check);
+  };
+  const Examination all = examine_afresh();
   if (!all.finding) return false;
+  if (all.finding->check == kHangCheck) runner_.lose_patience();
+  // A kernel that fails now and then can fail any check once.
+  if (all.finding->check != failure_.finding.check) {
+    const auto again = examine_afresh().finding;
+    if (!again || again->check != all.finding->check) return false;
+  }
   failure_.finding = *all.finding;
   same_check_ = only(all.probe);
   return true;
