@@ -36,7 +36,7 @@ endforeach()
 
 backcheck_tests(bench
   SOURCES tests/bench_test.cpp tests/large_test.cpp
-  LIBRARIES backcheck::bench backcheck::properties)
+  LIBRARIES backcheck::bench backcheck::properties backcheck_testing)
 if(BACKCHECK_TESTS)
   target_include_directories(bench_tests PRIVATE src)
 endif()

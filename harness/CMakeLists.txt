@@ -57,6 +57,7 @@ backcheck_library(harness
   src/plugins/adapt.cpp
   src/plugins/load.cpp
   src/run/arena.cpp
+  src/run/awaiting.cpp
   src/run/crash_note.cpp
   src/run/executor.cpp
   src/run/job.cpp

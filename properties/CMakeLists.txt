@@ -57,6 +57,7 @@ backcheck_tests(properties
     tests/catalog_test.cpp
     tests/confirmation_test.cpp
     tests/faults_test.cpp
+    tests/interruption_test.cpp
     tests/limits_test.cpp
     tests/main.cpp
     tests/mocks.cpp

@@ -5,6 +5,7 @@
 #include <backcheck/bench/large.hpp>
 #include <backcheck/core/error.hpp>
 #include <backcheck/properties/builtin.hpp>
+#include <backcheck/testing/late_stop.hpp>
 
 #include "large/attempt.hpp"
 
@@ -14,8 +15,8 @@ namespace {
 using namespace harness;
 using reports::Verification;
 using enum reports::Verdict;
-using testing::ElementsAre;
-using testing::HasSubstr;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 /// Where a row starts, as the kernel works it out.
 using Offset = std::function<std::int64_t(std::int64_t row, std::int64_t width, std::size_t bytes)>;
@@ -126,6 +127,18 @@ TEST(Large, TheJudgesTimeIsNotTheKernels) {
 
 TEST(Large, ACrashIsAFinding) {
   EXPECT_EQ(last_finding(run("cvm", "crash", "tiles")).check, "crash");
+}
+
+TEST(Large, AnInterruptionThatReachesTheWorkerFirstIsNoCrash) {
+  // The message of a worker that has placed one value and starts the kernel.
+  const std::string starts_the_kernel = R"(printf '\1\0\0\0\0\0\0\0001' >&3; )";
+  for (const std::string& first : {std::string(), starts_the_kernel}) {
+    const testing::LateStop stop;
+    Implementation kernel = dropping_counts("correct", in_64_bits);
+    kernel.hosting.worker_command = stop.shell(first + R"(touch "$0"; kill $$)");
+    const Attempt attempt{kernel, 0, DType::float32, 0, SIZE_MAX};
+    EXPECT_THROW(attempt_in_worker(attempt, {.should_stop = stop.should_stop()}), Interrupted);
+  }
 }
 
 TEST(Large, WhatDoesNotFitIsNotRun) {

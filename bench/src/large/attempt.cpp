@@ -1,7 +1,6 @@
 // Runs a large case in this process, or has a worker do so.
 #include "large/attempt.hpp"
 
-#include <algorithm>
 #include <csignal>
 #include <sstream>
 
@@ -11,7 +10,7 @@
 
 #include <backcheck/bench/large.hpp>
 #include <backcheck/core/error.hpp>
-#include <backcheck/harness/subprocess.hpp>
+#include <backcheck/harness/awaiting.hpp>
 
 #include "contender.hpp"
 
@@ -67,17 +66,6 @@ Result decode(const std::string& text) {
   return r;
 }
 
-std::optional<std::string> await(Subprocess& worker, Clock::time_point deadline,
-                                 const WorkerOptions& options) {
-  while (!worker.channel().is_ready_by(std::min(deadline, Clock::now() + 100ms))) {
-    if (Clock::now() >= deadline) return std::nullopt;
-    if (!options.should_stop || !options.should_stop()) continue;
-    worker.stop(0ms);
-    throw Interrupted();
-  }
-  return worker.channel().receive(deadline);
-}
-
 }  // namespace
 
 Result attempt_here(const Registry& registry, const Attempt& attempt, const Stopwatch& stopwatch) {
@@ -123,17 +111,20 @@ Result attempt_in_worker(const Attempt& attempt, const WorkerOptions& options) {
                   std::to_string(attempt.case_index), std::string(name_of(attempt.dtype)),
                   std::to_string(attempt.gpu_ordinal), std::to_string(attempt.memory_bytes)});
   Subprocess worker(command);
-  const auto first = await(worker, Clock::now() + kOwnTime, options);
-  if (!first) return {.message = "before it came to the kernel, its process " + worker.stop(1s)};
+  const auto first = await_message(worker, Clock::now() + kOwnTime, options);
+  if (!first) {
+    return {.message =
+                "before it came to the kernel, its process " + await_end(worker, 1s, options)};
+  }
   if (first->find('\n') != std::string::npos) return decode(*first);
 
   const auto patience = options.patience + std::stoll(*first) / 1000 * 1ms;
   auto deadline = Clock::now() + patience;
-  auto reply = await(worker, deadline, options);
+  auto reply = await_message(worker, deadline, options);
   const bool has_ended = reply == kKernelEnded;
   if (has_ended) {
     deadline = Clock::now() + kOwnTime;
-    reply = await(worker, deadline, options);
+    reply = await_message(worker, deadline, options);
   }
   if (reply) return decode(*reply);
   if (Clock::now() >= deadline) {
@@ -141,9 +132,9 @@ Result attempt_in_worker(const Attempt& attempt, const WorkerOptions& options) {
     if (has_ended) return {.message = "the kernel ended, but judging it took too long"};
     return {Verdict::failed, kHangCheck, fmt::format("no result after {} s", patience / 1s)};
   }
-  const std::string end = worker.stop(60s);
+  const std::string end = await_end(worker, 60s, options);
   // No fault of a kernel's raises this signal, but the system sends it when memory runs out.
-  if (end.find(fmt::format("signal {} ", SIGKILL)) != std::string::npos) {
+  if (worker.fatal_signal() == SIGKILL) {
     return {.message = "its process was killed, most likely for want of memory"};
   }
   return {Verdict::failed, "crash", "the worker " + end};

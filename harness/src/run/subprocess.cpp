@@ -125,8 +125,9 @@ std::string Subprocess::stop(std::chrono::milliseconds grace) {
   ::close(descriptor_);
   descriptor_ = -1;
   if (WIFSIGNALED(status)) {
-    return "was ended by signal " + std::to_string(WTERMSIG(status)) + " (" +
-           strsignal(WTERMSIG(status)) + ")";
+    fatal_signal_ = WTERMSIG(status);
+    return "was ended by signal " + std::to_string(fatal_signal_) + " (" +
+           strsignal(fatal_signal_) + ")";
   }
   return "exited with status " + std::to_string(WEXITSTATUS(status));
 }

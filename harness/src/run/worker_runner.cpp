@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include <backcheck/core/error.hpp>
-#include <backcheck/harness/subprocess.hpp>
+#include <backcheck/harness/awaiting.hpp>
 
 #include "run/sanitizer.hpp"
 #include "run/wire.hpp"
@@ -91,27 +91,12 @@ class WorkerRunner : public Runner {
     return std::min(usual, std::max(kLeastPatience, kSlowestCallsInAHang * slowest_call_));
   }
 
-  std::optional<std::string> await(Subprocess& process, Clock::time_point deadline) const {
-    const auto stop_if_asked = [&] {
-      if (!options_.should_stop || !options_.should_stop()) return;
-      process.stop(0ms);
-      throw Interrupted();
-    };
-    while (!process.channel().is_ready_by(std::min(deadline, Clock::now() + 100ms))) {
-      stop_if_asked();
-      if (Clock::now() >= deadline) return std::nullopt;
-    }
-    auto message = process.channel().receive(deadline);
-    stop_if_asked();  // the signal may have ended the worker too
-    return message;
-  }
-
   Outcome exchange(Subprocess& process, const std::string& job, Clock::duration patience) const {
     const auto deadline = Clock::now() + patience;
     process.channel().send(job);
-    if (const auto message = await(process, deadline)) return open(*message);
+    if (const auto message = await_message(process, deadline, options_)) return open(*message);
     if (Clock::now() < deadline) {
-      return {.misconduct = Finding{"crash", "the worker " + process.stop(5s)}};
+      return {.misconduct = Finding{"crash", "the worker " + await_end(process, 5s, options_)}};
     }
     process.stop(0ms);
     const double seconds = std::chrono::duration<double>(patience).count();
@@ -149,8 +134,8 @@ class WorkerRunner : public Runner {
                                    std::to_string(options_.gpu_ordinal)});
     worker->process = std::make_unique<Subprocess>(command);
     Subprocess& process = *worker->process;
-    const auto ready = await(process, Clock::now() + kStartPatience);
-    if (!ready) throw_for_no_start(process.stop(5s));
+    const auto ready = await_message(process, Clock::now() + kStartPatience, options_);
+    if (!ready) throw_for_no_start(await_end(process, 5s, options_));
     open(*ready);
     return worker;
   }

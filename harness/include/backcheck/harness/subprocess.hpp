@@ -47,10 +47,13 @@ class Subprocess {
 
   /// Closes the channel, waits up to `grace`, kills the child if need be, and says how it ended.
   std::string stop(std::chrono::milliseconds grace);
+  /// After `stop`: the signal that ended it, or 0.
+  int fatal_signal() const { return fatal_signal_; }
 
  private:
   pid_t pid_ = -1;
   int descriptor_ = -1;
+  int fatal_signal_ = 0;
 };
 
 }  // namespace backcheck::harness
