@@ -89,7 +89,7 @@ def test_shards_share_out_the_cases_of_one_run(backcheck, monkeypatch):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_a_valid_record_that_is_no_pass(backcheck, plugins, sent):
     command = [os.environ["BACKCHECK"], "verify", "--plugin", plugins.conduct, "--json", "r.json"]
-    command += ["--impl", "right,hangs_on_three_rows,wrong_with_cvm", "--cases", "200"]
+    command += ["--impl", "right,hangs_on_three_rows,wrong_with_cvm", "--cases", "200", "--seed", "1"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as run:
@@ -122,7 +122,7 @@ def test_writing_a_file_removes_only_what_its_killed_writers_left(backcheck):
     others = [f"r.json.partial-{os.getpid()}", f"{abandoned}.txt", f"s.json.partial-{ended.pid}"]
     for name in [abandoned, *others]:
         Path(name).touch()
-    backcheck("verify", "cvm", "--device", "cpu", "--cases", 5, "--json", "r.json")
+    backcheck("verify", "cvm", "--device", "cpu", "--cases", 5, "--seed", 1, "--json", "r.json")
     assert sorted(map(str, Path().glob("*.partial-*"))) == sorted(others)
 
 

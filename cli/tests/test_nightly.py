@@ -9,7 +9,7 @@ import pytest
 from records import read, run, write
 
 QUICK = ["nightly", "cvm", "--history", "history", "--dtype", "float32", "--jobs", "1"]
-QUICK += ["--cases", "20", "--no-peers", "--benchmark_filter=w11-cvm"]
+QUICK += ["--cases", "20", "--seed=1", "--no-peers", "--benchmark_filter=w11-cvm"]
 # Too few samples to compare, so that a busy machine cannot fail a test.
 UNTIMED = [*QUICK, "--repeats", "2", "--skip", "audit"]
 
@@ -100,7 +100,8 @@ def test_a_step_that_fails_to_run_is_a_gap(backcheck):
 
 @pytest.mark.parametrize("flags", [["--skip", "x"], ["--seed", "x"], ["--out", "x.pdf"], ["x"]])
 def test_bad_usage_runs_nothing(backcheck, flags):
-    assert "x" in backcheck(*UNTIMED, *flags, status=2)
+    unseeded = [word for word in UNTIMED if word != "--seed=1"]
+    assert "x" in backcheck(*unseeded, *flags, status=2)
     assert not runs()
 
 

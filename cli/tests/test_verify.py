@@ -36,7 +36,7 @@ def test_without_a_gpu_the_cpu_is_judged_and_cuda_is_skipped(backcheck):
 
 def test_where_and_dtype_narrow_the_cases(backcheck):
     narrowed = ("--where", "reduce_op=MAX,min", "--where", "message_op=div", "--dtype", "float16")
-    backcheck("verify", "--impl", "cpu", "--cases", 50, *narrowed, "--json", "r.json")
+    backcheck("verify", "--impl", "cpu", "--cases", 50, "--seed", 1, *narrowed, "--json", "r.json")
     for verification in json.loads(Path("r.json").read_text())["verifications"]:
         classes = verification["classes"]
         assert (
@@ -107,7 +107,7 @@ def test_inspect_reads_gzip_and_refuses_half_of_it(backcheck):
 
 
 def test_a_long_run_shows_progress_on_a_terminal_only(backcheck):
-    arguments = ["verify", "send_ue_recv", "--impl", "cpu", "--time", "1500ms"]
+    arguments = ["verify", "send_ue_recv", "--impl", "cpu", "--time", "1500ms", "--seed", "1"]
     assert "\r" not in backcheck(*arguments)
     ours, theirs = pty.openpty()
     subprocess.run([os.environ["BACKCHECK"], *arguments], stderr=theirs, check=True, timeout=60)
