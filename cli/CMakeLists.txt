@@ -13,6 +13,7 @@ add_executable(backcheck
   src/recorder.cpp
   src/replay.cpp
   src/report.cpp
+  src/retiming.cpp
   src/run.cpp
   src/selection.cpp
   src/selftest.cpp

@@ -7,6 +7,7 @@
 
 #include "nightly_steps.hpp"
 #include "report.hpp"
+#include "worker_flags.hpp"
 
 namespace backcheck::cli {
 namespace {
@@ -34,6 +35,8 @@ void declare(Flags& flags, NightlyFlags& to) {
   flags.count({"--repeats", "N", "For bench"}, to.repeats, 100'000);
   flags.toggle("--no-peers", to.no_peers, "For bench");
   flags.text({"--benchmark_filter", "REGEX", "For bench"}, to.filter);
+  flags.text({"--retime", "T", "How long rows that are slow on the CPU are timed again"},
+             to.retime);
 }
 
 /// What a step would refuse only after the others have run.
@@ -41,6 +44,7 @@ void check_flags(const NightlyFlags& flags, const Selection& selection) {
   selection.operators(flags.ops);
   parse_dtypes(flags.dtypes);
   parse_seed(flags.seed);
+  parse_time("--retime", flags.retime);
   for (const std::string& step : flags.skipped) {
     if (std::ranges::count(kSteps, step) == 0)
       throw InvalidArgument("--skip", "verify, audit or bench", "'" + step + "'");

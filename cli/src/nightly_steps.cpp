@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include <backcheck/core/error.hpp>
-#include <backcheck/reports/names.hpp>
 #include <backcheck/reports/provenance.hpp>
 
+#include "retiming.hpp"
 #include "step_process.hpp"
+#include "worker_flags.hpp"
 
 namespace backcheck::cli {
 namespace {
@@ -59,29 +60,13 @@ Words command_for(std::string_view step, const NightlyFlags& flags) {
   return words;
 }
 
-/// Times once more the workloads that seem to have regressed: a loss must show twice.
-void confirm_losses(Record& timed, std::vector<Outline> runs, const History& history,
-                    NightlyFlags flags, Words& gaps) {
-  runs.push_back(reports::outline_of(timed, "tonight"));
-  std::string suspects;
-  for (const reports::Change& change : reports::compare(runs, history.baseline()).changes) {
-    if (change.shift != reports::Shift::lost) continue;
-    suspects += suspects.empty() ? "^" : "|^";
-    for (const char c : change.workload) {
-      if (std::string_view(R"(\^$.|?*+()[{)").find(c) != std::string_view::npos) suspects += '\\';
-      suspects += c;
-    }
-    suspects += "/";
-  }
-  if (suspects.empty() || status_of(timed, {}) == Status::wrong) return;
-  flags.filter = suspects;
-  auto again = StepProcess(command_for("bench", flags), history.scratch()).finish(gaps);
-  if (!again) return;
-  for (reports::Measurement& second : again->measurements) {
-    for (reports::Measurement& first : timed.measurements) {
-      if (reports::name_of(first) == reports::name_of(second)) first = second;
-    }
-  }
+void retime_slow_rows(Record& timed, const std::vector<Outline>& earlier, const History& history,
+                      NightlyFlags flags, Words& gaps) {
+  retime(timed, earlier, history.baseline(), parse_time("--retime", flags.retime),
+         [&](const std::string& filter) {
+           flags.filter = filter;
+           return StepProcess(command_for("bench", flags), history.scratch()).finish(gaps);
+         });
 }
 
 }  // namespace
@@ -107,7 +92,7 @@ Record run_steps(const NightlyFlags& flags, const History& history,
             ? audit->finish(gaps)
             : StepProcess(command_for(step, flags), history.scratch()).finish(gaps);
     if (!record) continue;
-    if (step == "bench") confirm_losses(*record, earlier, history, flags, gaps);
+    if (step == "bench") retime_slow_rows(*record, earlier, history, flags, gaps);
     // The checkout may change while we run.
     record->commit = start.commit;
     parts.push_back({std::string(step), std::move(*record)});

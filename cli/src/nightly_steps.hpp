@@ -27,6 +27,7 @@ struct NightlyFlags {
   int repeats = 0;
   bool no_peers = false;
   std::optional<std::string> filter;
+  std::string retime = "1m";
 };
 
 /// The steps' joined record, with a gap for each that did not finish. The caller holds the

@@ -89,7 +89,14 @@ def test_shards_share_out_the_cases_of_one_run(backcheck, monkeypatch):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_a_valid_record_that_is_no_pass(backcheck, plugins, sent):
     command = [os.environ["BACKCHECK"], "verify", "--plugin", plugins.conduct, "--json", "r.json"]
-    command += ["--impl", "right,hangs_on_three_rows,wrong_with_cvm", "--cases", "200", "--seed", "1"]
+    command += [
+        "--impl",
+        "right,hangs_on_three_rows,wrong_with_cvm",
+        "--cases",
+        "200",
+        "--seed",
+        "1",
+    ]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as run:

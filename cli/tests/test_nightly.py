@@ -65,7 +65,7 @@ def test_a_loss_is_timed_twice_and_fails_the_run(backcheck):
     record = read(runs()[0])
     record["measurements"][0]["timings"][0]["samples_us"] = [1e-6] * 20
     write(runs()[0], record)
-    text = backcheck(*QUICK, "--skip", "verify,audit", status=1)
+    text = backcheck(*QUICK, "--skip", "verify,audit", "--retime", "1s", status=1)
     assert text.count("== bench") == 2
     assert "cvm/small/w11-cvm/float32 on cpu: REGRESSED" in text
 
@@ -98,7 +98,9 @@ def test_a_step_that_fails_to_run_is_a_gap(backcheck):
     assert_readable(backcheck)
 
 
-@pytest.mark.parametrize("flags", [["--skip", "x"], ["--seed", "x"], ["--out", "x.pdf"], ["x"]])
+@pytest.mark.parametrize(
+    "flags", [["--skip", "x"], ["--seed", "x"], ["--out", "x.pdf"], ["--retime", "x"], ["x"]]
+)
 def test_bad_usage_runs_nothing(backcheck, flags):
     unseeded = [word for word in UNTIMED if word != "--seed=1"]
     assert "x" in backcheck(*unseeded, *flags, status=2)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 KERNELS = """
 def right(*, x, use_cvm, **rest):
     import backcheck
@@ -48,3 +50,60 @@ def test_a_suites_function_is_verified_and_timed(tmp_path, monkeypatch):
     backcheck("bench", "--suite", suite, "--repeats", 3, "--json", "times.json")
     timings = json.loads(Path("times.json").read_text())["measurements"][0]["timings"]
     assert {t["name"]: len(t["samples_us"]) for t in timings} == {"cpu": 3, "right": 3}
+
+
+# Each timing is a process of its own, and takes the next of the planned delays. The last one stays.
+DISTURBED = """
+import functools, json, pathlib, time
+
+@functools.cache
+def delay():
+    plan = pathlib.Path("delays.json")
+    first, *rest = json.loads(plan.read_text())
+    plan.write_text(json.dumps(rest or [first]))
+    return first
+
+def kernel(*, x, **rest):
+    if delay() == "wrong":
+        return x[::-1, 2:].copy()
+    time.sleep(delay())
+    return x[:, 2:]
+"""
+
+
+@pytest.fixture
+def night():
+    """Runs `nightly` after a night at 5 ms, and gives its text and the kernel's timing."""
+    Path("mine.py").write_text(DISTURBED)
+    function = {"operator": "cvm", "function": "mine:kernel", "dtypes": ["float32"]}
+    workload = {"operator": "cvm", "name": "ads", "where": ["rows=64", "cols=11", "use_cvm=false"]}
+    Path("suite.json").write_text(json.dumps({"functions": [function], "workloads": [workload]}))
+
+    def run(delays, *flags, status=0):
+        Path("delays.json").write_text(json.dumps(delays))
+        only_ours = ["--suite", "suite.json", "--impl", "kernel", "--benchmark_filter=none"]
+        quick = ["--skip", "verify,audit", "--repeats", 5, "--json", "night.json"]
+        text = backcheck("nightly", "cvm", *only_ours, *quick, *flags, status=status)
+        (measurement,) = json.loads(Path("night.json").read_text())["measurements"]
+        return text, next(t for t in measurement["timings"] if t["name"] == "kernel")
+
+    run([0.005])
+    return run
+
+
+def test_a_disturbance_that_outlasts_the_second_timing_is_no_loss(night):
+    text, timing = night([0.2, 0.2, 0])
+    assert text.count("== bench") >= 3
+    assert min(timing["samples_us"]) < 5_000
+
+
+def test_a_loss_that_lasts_is_reported_at_its_fastest(night):
+    text, timing = night([0.2, 0.4], "--retime", "1s", status=1)
+    assert "on kernel: REGRESSED" in text
+    assert 200_000 <= min(timing["samples_us"]) < 400_000
+
+
+def test_a_wrong_result_in_a_later_timing_is_kept(night):
+    text, timing = night([0.2, "wrong", 0], status=1)
+    assert text.count("== bench") == 2
+    assert timing["verdict"] == "failed"
