@@ -38,3 +38,8 @@ endif()
 if(NOT SKBUILD)
   include(cmake/package.cmake)
 endif()
+if(BACKCHECK_TESTS)
+  add_test(NAME cmake.fetch
+           COMMAND ${CMAKE_COMMAND} -DSCRATCH=${PROJECT_BINARY_DIR}/fetch_test
+                   -DGENERATOR=${CMAKE_GENERATOR} -P ${PROJECT_SOURCE_DIR}/cmake/tests/fetch_test.cmake)
+endif()

@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+project(user C)
+include(../../fetch.cmake)
+set(FETCHED_TESTS OFF)
+backcheck_dependency(fetched ${REPOSITORY} v1)
+add_library(user SHARED user.c)
+target_link_libraries(user PRIVATE fetched)
+install(TARGETS user DESTINATION lib)

@@ -1,0 +1,3 @@
+int count_call(void);
+
+int use(void) { return count_call(); }
