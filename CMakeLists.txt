@@ -6,7 +6,8 @@ option(BACKCHECK_TOOLS "Build the harness and the command line, not just the ker
        ${PROJECT_IS_TOP_LEVEL})
 option(BACKCHECK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BACKCHECK_QUICK "Precompile headers and optimise only the numerical code" OFF)
-option(BACKCHECK_WARNINGS_ARE_ERRORS "Stop the build at a warning" $ENV{CI})
+option(BACKCHECK_WARNINGS_ARE_ERRORS "Stop the build at a warning"
+       $ENV{BACKCHECK_WARNINGS_ARE_ERRORS})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
