@@ -18,4 +18,5 @@
 
 #if __has_include(<fmt/format.h>)
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #endif

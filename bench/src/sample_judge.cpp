@@ -3,6 +3,7 @@
 #include <future>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace backcheck::bench {
 namespace {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/bench/large.hpp>
 #include <backcheck/core/error.hpp>

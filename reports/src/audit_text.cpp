@@ -2,6 +2,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/reports/audit_text.hpp>
 #include <backcheck/reports/render.hpp>

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/reports/merge.hpp>
 #include <backcheck/reports/names.hpp>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/saving.hpp>

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case.hpp>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/examiner.hpp>

@@ -3,6 +3,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/case_file.hpp>

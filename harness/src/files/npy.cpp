@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/limits.hpp>

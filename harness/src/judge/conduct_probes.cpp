@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "judge/new_data.hpp"
 #include "judge/probe.hpp"

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/saving.hpp>

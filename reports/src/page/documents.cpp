@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <mustache.hpp>
 
 #include <backcheck/reports/names.hpp>

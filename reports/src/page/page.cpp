@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <backcheck/reports/names.hpp>
 #include <backcheck/reports/outcomes.hpp>

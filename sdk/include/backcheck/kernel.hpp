@@ -1,6 +1,7 @@
 // A C++ kernel, for a plugin or a test. This header links nothing, and needs only C++17.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <functional>
 #include <string>

@@ -1,6 +1,8 @@
 // Judges a kernel in this process. Link backcheck::verify.
 #pragma once
 
+#include <cstdint>
+
 #include <backcheck/kernel.hpp>
 #include <backcheck/new_operator.hpp>
 

@@ -2,6 +2,8 @@
 // across the batch, and Paddle's, [B * (rows + 1)], restart at 0 for each member.
 #pragma once
 
+#include <cstdint>
+
 #include <backcheck/core/tensor_view.hpp>
 
 namespace backcheck {
