@@ -30,7 +30,7 @@ class Addmm {
         y_(lifted(p.y, lift)) {}
 
   Rows<Acc> out(const Rows<Acc>& input) const {
-    Rows<Acc> sums = Rows<Acc>::Zero(x_member_.size() * m_, y_.cols());
+    Rows<Acc> sums = zeros<Acc>(x_member_.size() * m_, y_.cols());
     for (Index b = 0; b < x_member_.size() && alpha_ != 0; ++b) {
       add_at(sums, b * m_, 0, product(x(b), y(b)));
     }
@@ -43,7 +43,7 @@ class Addmm {
   }
 
   Rows<Acc> input_grad(const Rows<Acc>& out_grad) const {
-    Rows<Acc> sums = Rows<Acc>::Zero(input_shape_.elements(), 1);
+    Rows<Acc> sums = zeros<Acc>(input_shape_.elements(), 1);
     const Indices source = broadcast_positions(input_shape_, shape_);
     for (Index i = 0; i < out_grad.size() && beta_ != 0; ++i) {
       sums(source[i], 0) = sums(source[i], 0) + out_grad.data()[i];
@@ -52,7 +52,7 @@ class Addmm {
   }
 
   Rows<Acc> x_grad(const Rows<Acc>& out_grad) const {
-    Rows<Acc> sums = Rows<Acc>::Zero(x_.rows(), x_.cols());
+    Rows<Acc> sums = zeros<Acc>(x_.rows(), x_.cols());
     for (Index b = 0; b < x_member_.size() && alpha_ != 0; ++b) {
       add_at(sums, x_member_[b] * m_, 0, product(member(out_grad, b, m_), transposed(y(b))));
     }
@@ -60,7 +60,7 @@ class Addmm {
   }
 
   Rows<Acc> y_grad(const Rows<Acc>& out_grad) const {
-    Rows<Acc> sums = Rows<Acc>::Zero(y_.rows(), y_.cols());
+    Rows<Acc> sums = zeros<Acc>(y_.rows(), y_.cols());
     for (Index b = 0; b < x_member_.size() && alpha_ != 0; ++b) {
       add_at(sums, y_member_[b] * k_, 0, product(transposed(x(b)), member(out_grad, b, m_)));
     }

@@ -26,7 +26,7 @@ Rows<Acc> lifted(const TensorView& view, const Lift<Acc>& lift) {
 
 template <class Acc>
 Rows<Acc> product(const Rows<Acc>& a, const Rows<Acc>& b) {
-  Rows<Acc> c = Rows<Acc>::Zero(a.rows(), b.cols());
+  Rows<Acc> c = zeros<Acc>(a.rows(), b.cols());
   for (Index i = 0; i < a.rows(); ++i) {
     for (Index k = 0; k < a.cols(); ++k) {
       for (Index j = 0; j < b.cols(); ++j) c(i, j) = c(i, j) + a(i, k) * b(k, j);

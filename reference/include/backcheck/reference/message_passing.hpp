@@ -79,7 +79,7 @@ Received<Acc> send_ue_recv(const Messages& messages) {
   const Edges<T> edges(messages);
   const ReduceOp reduce = messages.reduce_op;
   const Index rows = edges.shape[0];
-  Rows<Acc> out = Rows<Acc>::Zero(rows, edges.features());
+  Rows<Acc> out = zeros<Acc>(rows, edges.features());
   Rows<T> best(selects(reduce) ? rows : 0, edges.features());
   Indices count = Indices::Zero(rows);
 
@@ -143,9 +143,8 @@ Gradients<Acc> send_ue_recv_grad(const SendUeRecvGradArgs& args) {
   const auto out = rows_of<T>(args.out.value_or(args.out_grad));
   const Indices dst_count = args.dst_count ? indices_of(*args.dst_count) : Indices();
   const Winners winners = selecting ? find_winners(edges, out) : Winners();
-  Rows<Acc> x_grad = Rows<Acc>::Zero(messages.x.shape[0], messages.x.shape.row().elements());
-  Rows<Acc> y_grad =
-      Rows<Acc>::Zero(edges.count(), messages.y ? messages.y->shape.row().elements() : 0);
+  Rows<Acc> x_grad = zeros<Acc>(messages.x.shape[0], messages.x.shape.row().elements());
+  Rows<Acc> y_grad = zeros<Acc>(edges.count(), messages.y ? messages.y->shape.row().elements() : 0);
 
   for (Index k = 0; k < edges.count(); ++k) {
     const Index d = edges.dst[k];

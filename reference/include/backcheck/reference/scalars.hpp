@@ -17,6 +17,12 @@ template <class T>
 using RowsView = Eigen::Map<const Rows<T>>;
 using Indices = Eigen::ArrayX<Eigen::Index>;
 
+/// Not Eigen's Zero, which from Eigen 5 on clears the bytes: a traced zero has other bits.
+template <class T>
+Rows<T> zeros(Eigen::Index rows, Eigen::Index cols) {
+  return Rows<T>::Constant(rows, cols, T(0));
+}
+
 /// An integer whose sums and products wrap, and whose division is toward zero.
 template <class Int>
 struct Wrapping {

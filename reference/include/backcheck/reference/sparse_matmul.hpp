@@ -62,7 +62,7 @@ struct Dense {
 
   static Dense zeros(const Shape& shape) {
     const Index members = shape.rank() == 3 ? shape[0] : 1;
-    return {Rows<Acc>::Zero(members * shape.end()[-2], shape.end()[-1]), shape};
+    return {reference::zeros<Acc>(members * shape.end()[-2], shape.end()[-1]), shape};
   }
 
   Index flat(Index member, Index i, Index j) const {
@@ -97,7 +97,7 @@ Rows<Acc> add_product(Dense<Acc> c, const Sparse<Acc>& a, const Dense<Acc>& b) {
 template <class Acc>
 Rows<Acc> product_at(const std::vector<Position>& positions, const Dense<Acc>& a,
                      const Dense<Acc>& b) {
-  Rows<Acc> values = Rows<Acc>::Zero(1, std::ssize(positions));
+  Rows<Acc> values = zeros<Acc>(1, std::ssize(positions));
   for (Index e = 0; e < values.size(); ++e) {
     const auto [member, i, j] = positions[e];
     for (Index k = 0; k < a.cols; ++k) {
@@ -133,7 +133,7 @@ Sparse<Acc> product(const Sparse<Acc>& a, const Sparse<Acc>& b) {
 /// The values of a sorted matrix at these positions; 0 where it has no entry.
 template <class Acc>
 Rows<Acc> values_at(const std::vector<Position>& positions, const Sparse<Acc>& sorted) {
-  Rows<Acc> values = Rows<Acc>::Zero(1, std::ssize(positions));
+  Rows<Acc> values = zeros<Acc>(1, std::ssize(positions));
   for (Index e = 0; e < values.size(); ++e) {
     const auto found = std::ranges::lower_bound(sorted, positions[e], {}, &Entry<Acc>::at);
     if (found != sorted.end() && found->at == positions[e]) values(0, e) = found->value;

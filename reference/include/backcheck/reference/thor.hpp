@@ -75,7 +75,7 @@ class Thor {
     Rows<Acc> of(const Rows<Acc>& matrix) const { return matrix.block(top, left, rows, cols); }
   };
 
-  static Rows<Acc> zeros_like(const Rows<Acc>& m) { return Rows<Acc>::Zero(m.rows(), m.cols()); }
+  static Rows<Acc> zeros_like(const Rows<Acc>& m) { return zeros<Acc>(m.rows(), m.cols()); }
   Rows<Acc> a(const Block& b) const { return a_.block(b.top, 0, b.rows, b.rows); }
   Rows<Acc> g(const Block& b) const { return g_.block(b.g_top, 0, b.cols, b.cols); }
 
