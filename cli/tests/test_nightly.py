@@ -21,7 +21,8 @@ def start(*arguments, **options):
 
 
 def runs():
-    return sorted(Path("history").glob("2*.json"))
+    # By stem: a second run within one second is NAME-2, whose file sorts before NAME.json.
+    return sorted(Path("history").glob("2*.json"), key=lambda file: file.stem)
 
 
 def assert_readable(backcheck):
