@@ -16,6 +16,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/ccache.cmake)
 include(cmake/cuda.cmake)
+include(cmake/arithmetic.cmake)
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 
@@ -40,7 +41,10 @@ if(NOT SKBUILD)
   include(cmake/package.cmake)
 endif()
 if(BACKCHECK_TESTS)
-  add_test(NAME cmake.fetch
-           COMMAND ${CMAKE_COMMAND} -DSCRATCH=${PROJECT_BINARY_DIR}/fetch_test
-                   -DGENERATOR=${CMAKE_GENERATOR} -P ${PROJECT_SOURCE_DIR}/cmake/tests/fetch_test.cmake)
+  foreach(test arithmetic fetch)
+    add_test(NAME cmake.${test}
+             COMMAND ${CMAKE_COMMAND} -DSCRATCH=${PROJECT_BINARY_DIR}/${test}_test
+                     -DGENERATOR=${CMAKE_GENERATOR}
+                     -P ${PROJECT_SOURCE_DIR}/cmake/tests/${test}_test.cmake)
+  endforeach()
 endif()
