@@ -60,6 +60,7 @@ backcheck_library(harness
   src/run/awaiting.cpp
   src/run/crash_note.cpp
   src/run/executor.cpp
+  src/run/float_mode.cpp
   src/run/job.cpp
   src/run/local_runner.cpp
   src/run/parallel.cpp

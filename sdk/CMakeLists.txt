@@ -21,12 +21,12 @@ target_link_options(backcheck_verify PRIVATE LINKER:--exclude-libs,ALL LINKER:--
 set_target_properties(backcheck_verify PROPERTIES SOVERSION 0 INSTALL_RPATH $ORIGIN)
 
 backcheck_tests(sdk
-  SOURCES tests/kernel_test.cpp tests/new_operator_test.cpp
+  SOURCES tests/float_mode_test.cpp tests/kernel_test.cpp tests/new_operator_test.cpp
   LIBRARIES backcheck::verify backcheck_testing)
 
 if(BACKCHECK_TESTS)
   # The plugins that the command line's tests load. They are C, as the ABI is.
-  foreach(plugin conduct wrong_version)
+  foreach(plugin conduct flushing wrong_version)
     add_library(${plugin}_plugin MODULE tests/${plugin}_plugin.c)
     backcheck_defaults(${plugin}_plugin)
     target_compile_options(${plugin}_plugin PRIVATE -std=c11 -Wall -Wextra -Wpedantic)

@@ -27,6 +27,7 @@ def plugins():
     folder = Path(os.environ["BACKCHECK"]).parents[1] / "sdk"
     return SimpleNamespace(
         conduct=folder / "libconduct_plugin.so",
+        flushing=folder / "libflushing_plugin.so",
         wrong_version=folder / "libwrong_version_plugin.so",
         example=folder / "examples" / "libmessage_plugin.so",
         cuda_example=folder / "examples" / "libcvm_plugin.so",

@@ -1,6 +1,7 @@
 """Kernels from a shared library or a suite file, and what happens when they misbehave."""
 
 import json
+import platform
 import re
 import shlex
 import shutil
@@ -25,6 +26,13 @@ def test_a_right_kernel_passes_and_what_it_declines_is_shown(backcheck, plugins)
     assert "declined " in report
     assert "strided views " in report
     assert "--impl right " in backcheck("list", "--plugin", plugins.conduct)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the plugin sets x86's flags")
+def test_a_plugin_that_flushes_subnormals_does_so_for_itself_alone(backcheck, plugins):
+    command = ["verify", "addmm", "--plugin", plugins.flushing, "--seed", 1, "--cases", 400]
+    assert "addmm on cpu: PASSED" in backcheck(*command, "--with-builtin", "--impl", "cpu")
+    assert "UNSUPPORTED (subnormals are flushed)" in backcheck(*command, status=3)
 
 
 def test_habits_are_honoured_and_shown(backcheck, plugins):

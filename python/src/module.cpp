@@ -13,6 +13,7 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/crash_note.hpp>
+#include <backcheck/harness/float_mode.hpp>
 
 #include "direct_binding.hpp"
 #include "subject.hpp"
@@ -25,7 +26,7 @@ namespace {
 using harness::Domain;
 using harness::Operator;
 using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using AsJudge = nb::call_guard<nb::gil_scoped_release, harness::InFloatMode>;
 
 std::vector<std::int64_t> sizes_of(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
@@ -186,11 +187,11 @@ void bind_runs(nb::module_& module) {
   nb::class_<Subject>(module, "Subject")
       .def("__init__",
            [](Subject* self, nb::handle kernel) { new (self) Subject(kernel_of(kernel)); })
-      .def("verify", &Subject::verify, WithoutGil())
-      .def("replay", &Subject::replay, WithoutGil())
-      .def("audit", &Subject::audit, WithoutGil())
-      .def("bench", &Subject::bench, WithoutGil())
-      .def("serve", &Subject::serve, WithoutGil())
+      .def("verify", &Subject::verify, AsJudge())
+      .def("replay", &Subject::replay, AsJudge())
+      .def("audit", &Subject::audit, AsJudge())
+      .def("bench", &Subject::bench, AsJudge())
+      .def("serve", &Subject::serve, AsJudge())
       .def("stop", &Subject::stop);
   module.def("with_crash_note", [](std::string text, const nb::callable& work) {
     harness::set_crash_note(std::move(text));

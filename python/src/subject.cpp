@@ -6,6 +6,7 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/declarations.hpp>
 #include <backcheck/harness/device.hpp>
+#include <backcheck/harness/float_mode.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
 #include <backcheck/properties/builtin.hpp>
@@ -37,16 +38,18 @@ Implementation implementation_of(const harness::Operator& op, const Kernel& kern
   if (!kernel.prepare) {
     return hosted_by(kernel.program, builtin().find_implementation(op, kernel.name));
   }
-  return {.op = op.name,
-          .name = kernel.name,
-          .summary = "a Python function",
-          .device = kernel.place.kind,
-          .deterministic = kernel.deterministic,
-          .habits = harness::parse_habits(kernel.habits),
-          .tile_sizes = kernel.tile_sizes,
-          .hosting = {kernel.worker_command.empty(), kernel.worker_command, kernel.flags},
-          .arithmetic = harness::parse_arithmetic(kernel.arithmetic),
-          .prepare = std::bind_front(prepared, kernel.prepare, kernel.place)};
+  Implementation function{
+      .op = op.name,
+      .name = kernel.name,
+      .summary = "a Python function",
+      .device = kernel.place.kind,
+      .deterministic = kernel.deterministic,
+      .habits = harness::parse_habits(kernel.habits),
+      .tile_sizes = kernel.tile_sizes,
+      .hosting = {kernel.worker_command.empty(), kernel.worker_command, kernel.flags},
+      .arithmetic = harness::parse_arithmetic(kernel.arithmetic),
+      .prepare = std::bind_front(prepared, kernel.prepare, kernel.place)};
+  return harness::in_float_mode(std::move(function), harness::current_float_mode());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/device.hpp>
+#include <backcheck/harness/float_mode.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/plugins.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -24,9 +25,11 @@ harness::Where where_of(const VerifyOptions& options) {
   return where;
 }
 
-Verification judge(const Registry& registry, const Kernel& kernel, const VerifyOptions& given) {
+Verification judge(const Registry& registry, const Kernel& kernel, const harness::FloatMode& mode,
+                   const VerifyOptions& given) {
   const BackcheckKernel described = detail::to_abi(kernel);
-  harness::Implementation implementation = harness::adapt(described, registry);
+  harness::Implementation implementation =
+      harness::in_float_mode(harness::adapt(described, registry), mode);
   implementation.hosting.in_process = true;
   const harness::Operator& op = registry.find_operator(kernel.op);
   if (!given.replay.empty()) {
@@ -72,13 +75,17 @@ VerifyResult result_of(const Verification& verification) {
 }  // namespace
 
 VerifyResult verify(const Kernel& kernel, const VerifyOptions& options) {
-  return result_of(judge(properties::builtin_registry(), kernel, options));
+  const harness::FloatMode callers = harness::current_float_mode();
+  const harness::InFloatMode standard;
+  return result_of(judge(properties::builtin_registry(), kernel, callers, options));
 }
 
 VerifyResult verify(const NewOperator& op, const Kernel& kernel, const VerifyOptions& options) {
+  const harness::FloatMode callers = harness::current_float_mode();
+  const harness::InFloatMode standard;
   Registry registry;
   const bool is_estimate = detail::add_new_operator(registry, op, where_of(options));
-  Verification verification = judge(registry, kernel, options);
+  Verification verification = judge(registry, kernel, callers, options);
   if (!is_estimate) return result_of(verification);
   for (auto& [dtype, arithmetic] : verification.arithmetic)
     arithmetic += "; the bound is an estimate";

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/float_mode.hpp>
 #include <backcheck/harness/plugins.hpp>
 #include <backcheck/harness/subprocess.hpp>
 #include <backcheck/plugin.h>
@@ -45,10 +46,13 @@ std::vector<Implementation> load_plugin(const std::filesystem::path& library,
   Registry so_far = registry;
   std::string place = library.string();
   try {
+    const InFloatMode while_loading;
     const BackcheckPlugin& plugin = open(path);
+    const FloatMode mode = current_float_mode();
     for (std::size_t i = 0; i < plugin.kernel_count; ++i) {
       place = fmt::format("{}: kernel {}", library.string(), i + 1);
-      Implementation& added = implementations.emplace_back(adapt(plugin.kernels[i], so_far));
+      Implementation& added =
+          implementations.emplace_back(in_float_mode(adapt(plugin.kernels[i], so_far), mode));
       added.summary = "from " + path.filename().string();
       added.hosting = {.worker_command = {this_program().string(), kPluginFlag, path.string()},
                        .flags = {kPluginFlag, path.string()}};
