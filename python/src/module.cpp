@@ -162,6 +162,22 @@ void bind_operators(nb::module_& module) {
   });
 }
 
+void bind_float_modes(nb::module_& module) {
+  // On some processors the mode itself is a plain integer.
+  struct Held {
+    harness::FloatMode mode;
+  };
+  const nb::class_<Held> type(module, "FloatMode");
+  module.def(
+      "swap_float_mode",
+      [](const Held* next) {
+        const Held outer{harness::current_float_mode()};
+        ::fesetmode(next == nullptr ? FE_DFL_MODE : &next->mode);
+        return outer;
+      },
+      nb::arg().none());
+}
+
 void bind_runs(nb::module_& module) {
   nb::class_<Plan>(module, "Plan")
       .def(nb::init<>())
@@ -208,6 +224,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   backcheck::python::bind_calls(module);
   backcheck::python::bind_direct_calls(module);
+  backcheck::python::bind_float_modes(module);
   backcheck::python::bind_operators(module);
   backcheck::python::bind_runs(module);
 }

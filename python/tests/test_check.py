@@ -256,6 +256,36 @@ def test_a_sparse_argument_has_a_gradient_and_shrinks():
     assert check(kernel, reference, signature, replay=result.failure["case_file"]).passed
 
 
+def test_flushing_subnormals_holds_for_the_kernel_and_not_for_the_judge():
+    def flushes():
+        return bool(np.float32(2.0**-126) / np.float32(2) == 0)
+
+    seen = set()
+
+    def kernel(x, w):
+        seen.add(("kernel", flushes()))
+        assert (w > 0).all()
+        out = x * w
+        if out.requires_grad:
+            out.register_hook(lambda _: seen.add(("backward", flushes())))
+        return out
+
+    def reference(x, w):
+        seen.add(("reference", flushes()))
+        return x * w
+
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush")
+    try:
+        signature = "x: [N, D], w: [D] in (0, 1]"
+        result = check(kernel, reference, signature, framework="torch", dtypes=["float16"])
+        assert flushes()
+    finally:
+        torch.set_flush_denormal(False)
+    assert result.passed, result
+    assert seen == {("kernel", True), ("backward", True), ("reference", False)}
+
+
 def test_a_reference_may_work_in_place_and_in_float32():
     def reference(x, w):
         out = torch.tensor([1.0]).mul_(2).expand(x.shape).clone()

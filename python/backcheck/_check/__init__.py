@@ -18,6 +18,7 @@ from backcheck._check.detection import kernel_framework, oracle_for
 from backcheck._check.examiner import Examiner
 from backcheck._check.failure import Investigation
 from backcheck._check.finding import Finding
+from backcheck._check.float_mode import in_float_mode
 from backcheck._check.formats import FORMATS
 from backcheck._check.generator import Generator
 from backcheck._check.oracle import TAPED
@@ -69,12 +70,12 @@ def check(
     seed = secrets.randbits(32) if seed is None else _whole("seed", seed, least=0)
     arithmetic, habits = (w if isinstance(w, str) else ",".join(w) for w in (arithmetic, habits))
     cases, declared = _whole("cases", cases, least=1), Habits.declared(habits)
-    parsed = parse(signature)
-    saved = case_file.load(Path(replay), parsed) if replay is not None else None
-    types = _types([saved.dtype] if saved else dtypes)
 
     # The judge works with NaN and infinity on purpose.
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), in_float_mode() as callers_mode:
+        parsed = parse(signature)
+        saved = case_file.load(Path(replay), parsed) if replay is not None else None
+        types = _types([saved.dtype] if saved else dtypes)
         pilot = Generator(parsed, types or ("float32",), seed, (), ceiling=20, budget=2**10)
         trials = [saved] if saved else [pilot.case(0, pilot.block(i, 0)) for i in range(8)]
         target = _frameworks.load(
@@ -89,7 +90,8 @@ def check(
             ("float32", "bfloat16", "float16") if target.name in TAPED else ("float32",)
         )
         oracle = oracle_for(reference, parsed, trials, target.name)
-        examiner = Examiner(Function(fn, parsed, target), oracle, arithmetic, deterministic)
+        kernel = Function(fn, parsed, target, callers_mode)
+        examiner = Examiner(kernel, oracle, arithmetic, deterministic)
         campaign = Campaign(examiner, types)
         # Unseen intermediates may be huge, and finite differences take many runs.
         limits = (LARGEST_SIZE, 2**16) if oracle.framework.name in TAPED else (300, 2**12)

@@ -5,13 +5,17 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from backcheck._check.case import Case, gradient_name
+from backcheck._check.float_mode import in_float_mode
 from backcheck._check.formats import FORMATS
 from backcheck._check.signature import Signature
 from backcheck._frameworks import Array, Framework
 from backcheck._sparse import Sparse
+
+if TYPE_CHECKING:
+    from backcheck._native import FloatMode
 
 Tensors: TypeAlias = dict[str, Array]
 # From cotangents by output to gradients by input. A gradient is None where nothing depends on it.
@@ -78,15 +82,25 @@ class Forward:
 
 class Function:
     def __init__(
-        self, function: Callable[..., Any], signature: Signature, framework: Framework
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        framework: Framework,
+        float_mode: "FloatMode | None" = None,
     ) -> None:
         self.function, self.signature, self.framework = function, signature, framework
         self._keywords = _keywords(function, signature)
+        self._float_mode = float_mode
 
     def is_float(self, array: Array) -> bool:
         return self.framework.dtype_of(array) in FORMATS
 
     def run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+        in_its_mode = in_float_mode(self._float_mode)
+        forward = in_its_mode(self._run)(case, tensors, wanted)
+        return Forward(forward.outputs, forward.pullback and in_its_mode(forward.pullback))
+
+    def _run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
         if wanted and self.framework.name == "jax":
             return self._run_jax(case, tensors, wanted)
         tensors = {k: self._leaf(v) if k in wanted else v for k, v in tensors.items()}
