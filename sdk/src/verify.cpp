@@ -75,17 +75,15 @@ VerifyResult result_of(const Verification& verification) {
 }  // namespace
 
 VerifyResult verify(const Kernel& kernel, const VerifyOptions& options) {
-  const harness::FloatMode callers = harness::current_float_mode();
   const harness::InFloatMode standard;
-  return result_of(judge(properties::builtin_registry(), kernel, callers, options));
+  return result_of(judge(properties::builtin_registry(), kernel, standard.outer(), options));
 }
 
 VerifyResult verify(const NewOperator& op, const Kernel& kernel, const VerifyOptions& options) {
-  const harness::FloatMode callers = harness::current_float_mode();
   const harness::InFloatMode standard;
   Registry registry;
   const bool is_estimate = detail::add_new_operator(registry, op, where_of(options));
-  Verification verification = judge(registry, kernel, callers, options);
+  Verification verification = judge(registry, kernel, standard.outer(), options);
   if (!is_estimate) return result_of(verification);
   for (auto& [dtype, arithmetic] : verification.arithmetic)
     arithmetic += "; the bound is an estimate";

@@ -22,6 +22,9 @@ class InFloatMode {
   InFloatMode& operator=(const InFloatMode&) = delete;
   ~InFloatMode();
 
+  /// The mode that the thread had, and will have again.
+  const FloatMode& outer() const { return outer_; }
+
  private:
   FloatMode outer_ = current_float_mode();
 };
