@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "python"
@@ -11,3 +12,13 @@ sys.path.append(str(EXAMPLES))
 def in_an_empty_folder(tmp_path, monkeypatch):
     """Failing cases are saved under the working folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def flushes():
+    """Makes this thread flush subnormals, and gives a test of whether its caller does."""
+    torch = pytest.importorskip("torch")
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush")
+    yield lambda: bool(np.float32(2.0**-126) / np.float32(2) == 0)
+    torch.set_flush_denormal(False)

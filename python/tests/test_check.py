@@ -256,10 +256,7 @@ def test_a_sparse_argument_has_a_gradient_and_shrinks():
     assert check(kernel, reference, signature, replay=result.failure["case_file"]).passed
 
 
-def test_flushing_subnormals_holds_for_the_kernel_and_not_for_the_judge():
-    def flushes():
-        return bool(np.float32(2.0**-126) / np.float32(2) == 0)
-
+def test_flushing_subnormals_holds_for_the_kernel_and_not_for_the_judge(flushes):
     seen = set()
 
     def kernel(x, w):
@@ -274,14 +271,9 @@ def test_flushing_subnormals_holds_for_the_kernel_and_not_for_the_judge():
         seen.add(("reference", flushes()))
         return x * w
 
-    if not torch.set_flush_denormal(True):
-        pytest.skip("this processor cannot flush")
-    try:
-        signature = "x: [N, D], w: [D] in (0, 1]"
-        result = check(kernel, reference, signature, framework="torch", dtypes=["float16"])
-        assert flushes()
-    finally:
-        torch.set_flush_denormal(False)
+    signature = "x: [N, D], w: [D] in (0, 1]"
+    result = check(kernel, reference, signature, framework="torch", dtypes=["float16"])
+    assert flushes()
     assert result.passed, result
     assert seen == {("kernel", True), ("backward", True), ("reference", False)}
 

@@ -188,24 +188,15 @@ def test_a_triton_example_passes_in_the_interpreter(example):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_flushing_subnormals_holds_for_the_function_and_not_for_the_judge():
-    torch = pytest.importorskip("torch")
+def test_flushing_subnormals_holds_for_the_function_and_not_for_the_judge(flushes):
     seen = set()
 
-    def is_flushing():
-        return bool(np.float32(2.0**-126) / np.float32(2) == 0)
-
     def tells_its_mode(**_):
-        seen.add(is_flushing())
+        seen.add(flushes())
         raise backcheck.Unsupported("it only looks")
 
-    if not torch.set_flush_denormal(True):
-        pytest.skip("this processor cannot flush")
-    try:
-        result = backcheck.verify("addmm", "cpu", cases=400, seed=1)
-        backcheck.verify("addmm", tells_its_mode, dtypes="float32", cases=5, seed=1)
-        assert is_flushing()
-    finally:
-        torch.set_flush_denormal(False)
+    result = backcheck.verify("addmm", "cpu", cases=400, seed=1)
+    backcheck.verify("addmm", tells_its_mode, dtypes="float32", cases=5, seed=1)
+    assert flushes()
     assert result.passed, result
     assert seen == {True}
