@@ -53,6 +53,7 @@ backcheck_library(cuda
   src/sparse_matmul/sparse_sparse/full_product.cu
   src/sparse_matmul/sparse_sparse/placed_rows.cu
   src/sparse_matmul/sparse_sparse/plan.cpp
+  src/sparse_matmul/sparse_sparse/pooled_rows.cu
   src/sparse_matmul/sparse_sparse/prefix_sums.cu
   src/sparse_matmul/sparse_sparse/recipe.cpp
   src/sparse_matmul/sparse_sparse/sampled_product.cu
@@ -87,6 +88,7 @@ backcheck_tests(cuda
     tests/sparse_dense_test.cpp
     tests/sparse_schedule_test.cpp
     tests/sparse_sparse_dispatch_test.cpp
+    tests/sparse_sparse_heavy_rows_test.cpp
     tests/sparse_sparse_test.cpp
     tests/thor_test.cpp
     tests/tiling_test.cpp

@@ -147,7 +147,9 @@ TEST_F(SparseSparseOnGpu, EveryKernelFormsItsRows) {
     }
   }
   bins.insert(expect_row<float>(2000, 100'000, 20'000));
+  bins.insert(expect_row<double>(2000, 100'000, 20'000));
   bins.insert(expect_row<double>(20'000, 200'000, 20'000));
+  bins.insert(expect_row<float>(40, 100'000, 20'000));
   EXPECT_THAT(bins, testing::SizeIs(sparse_sparse::kBins));
 }
 

@@ -16,8 +16,9 @@ int threads_of(int bin) {
   return bin < kFirstRankedBin ? kSortShapes.at(bin).lanes : warps_of(bin) * kWarpSize;
 }
 
-/// Whether the kernel of `later` is right for every task of `bin`.
+/// Whether the kernel of `later` is right for every task of `bin`, and not much slower.
 bool can_take(int later, int bin, int member_cols) {
+  if (later >= kWideBin) return false;
   if (later >= kFirstRankedBin) {
     return bin >= kFirstRankedBin && (bin < kFirstDirectBin) == (later < kFirstDirectBin);
   }
@@ -39,7 +40,11 @@ Dispatcher::Dispatcher(const Tuning& tuning, bool has_cuts)
   }
 }
 
-int warps_of(int bin) { return kTuning.warps.at((bin - kFirstRankedBin) % kTeamSizes); }
+int warps_of(int bin) {
+  if (bin == kWideBin) return kTuning.warps.at(1);
+  if (bin == kPooledBin) return kTuning.warps.back();
+  return kTuning.warps.at((bin - kFirstRankedBin) % kTeamSizes);
+}
 
 int intersect_lanes_log2(int entries, int length) {
   const int for_length = ceil_log2(ceil_div(length, kTuning.intersect_per_lane));

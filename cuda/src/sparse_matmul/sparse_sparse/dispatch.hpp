@@ -14,11 +14,14 @@
 
 namespace backcheck::gpu::sparse_sparse {
 
-/// A bin is a kernel with its shape: each sort shape, then the ranked teams, then the direct ones.
+/// A bin is a kernel with its shape: each sort shape, the ranked teams, the direct ones, the middle
+/// direct team with wide slices, and the pool.
 inline constexpr int kTeamSizes = 3;
 inline constexpr int kFirstRankedBin = kSortShapes.size();
 inline constexpr int kFirstDirectBin = kFirstRankedBin + kTeamSizes;
-inline constexpr int kBins = kFirstDirectBin + kTeamSizes;
+inline constexpr int kWideBin = kFirstDirectBin + kTeamSizes;
+inline constexpr int kPooledBin = kWideBin + 1;
+inline constexpr int kBins = kPooledBin + 1;
 
 struct RowSize {
   int entries;         ///< of the left factor's row
@@ -42,12 +45,20 @@ class Dispatcher {
         if (row.terms <= sort_capacity_[bin] && row.span <= sort_span_[bin]) return bin;
       }
     }
+    if (row.entries <= tuning_.most_pooled_segments &&
+        long_pieces(row) > (row.span - 1) / tuning_.pool) {
+      return kPooledBin;
+    }
     const bool is_direct = row.span <= tuning_.slice ||
                            row.terms >= std::int64_t{row.span} * tuning_.direct_terms_per_column;
     int team = 0;
     while (team < kTeamSizes - 1 &&
            (cost(row) > most_cost_[team] || (!is_direct && row.span > window_[team]))) {
       ++team;
+    }
+    if (is_direct && team == 1 && row.span >= 2 * tuning_.wide_slice &&
+        row.terms < row.entries * slices(row) * tuning_.short_segment) {
+      return kWideBin;
     }
     return (is_direct ? kFirstDirectBin : kFirstRankedBin) + team;
   }
@@ -60,7 +71,9 @@ class Dispatcher {
   /// Every part searches every row of the right factor, so parts are fewer where those are short.
   __host__ __device__ int parts(const RowSize& row, std::int64_t part_cost) const {
     const std::int64_t wanted = divisible_cost(row) / larger(part_cost, tuning_.least_part_cost);
-    const std::int64_t useful = larger(slices(row), row.terms / search_cost(row));
+    const std::int64_t useful = bin(row) == kPooledBin
+                                    ? long_pieces(row)
+                                    : larger(slices(row), row.terms / search_cost(row));
     return static_cast<int>(
         larger(1, smaller(smaller(wanted, useful), row.span / tuning_.least_part_span)));
   }
@@ -74,6 +87,10 @@ class Dispatcher {
   }
   __host__ __device__ std::int64_t search_cost(const RowSize& row) const {
     return std::int64_t{row.entries} * cost_per_entry_;
+  }
+  /// The long segments that the mean one can be cut into.
+  __host__ __device__ std::int64_t long_pieces(const RowSize& row) const {
+    return row.terms / row.entries / tuning_.long_segment;
   }
   __host__ __device__ std::int64_t slices(const RowSize& row) const {
     return static_cast<int>(smaller(row.terms, row.span) - 1) / tuning_.slice + 1;
@@ -112,6 +129,7 @@ std::vector<Launch> launches_for(std::span<const int> starts, int member_cols);
 /// Gives as many sorted tasks room for their places as `spare` holds, and takes that from it.
 std::vector<Launch> with_places(const std::vector<Launch>& launches, DeviceBytes& spare);
 
+/// Of a block that counts the bin's rows, and of one that writes them unless they are pooled.
 int warps_of(int bin);
 
 /// The lanes that share each of `entries` short intersections, of rows of about this length.

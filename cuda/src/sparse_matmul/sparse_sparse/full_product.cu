@@ -70,6 +70,8 @@ void launch_full_product(const TaskList& list, const Factors& factors, const Sha
       write_placed_rows(launch.bin, work, list.row_starts, dtype, chain);
     } else if (launch.bin < kFirstRankedBin) {
       write_sorted_rows(launch.bin, work, dtype, chain);
+    } else if (launch.bin == kPooledBin) {
+      write_pooled_rows(work, dtype, chain);
     } else {
       write_windowed_rows(launch.bin, work, dtype, chain);
     }

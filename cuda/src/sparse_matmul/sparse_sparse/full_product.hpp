@@ -42,6 +42,7 @@ void count_sorted_rows(int bin, const Work& work, LaunchChain& chain);
 void count_windowed_rows(int bin, const Work& work, LaunchChain& chain);
 void write_sorted_rows(int bin, const Work& work, DType dtype, LaunchChain& chain);
 void write_windowed_rows(int bin, const Work& work, DType dtype, LaunchChain& chain);
+void write_pooled_rows(const Work& work, DType dtype, LaunchChain& chain);
 
 /// Counting leaves each term's slot in its place. This adds the rest.
 void complete_places(int bin, const Work& work, cudaStream_t stream);

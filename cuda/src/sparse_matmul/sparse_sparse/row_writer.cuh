@@ -19,6 +19,12 @@ __device__ T without_negative_zero(T value) {
   return value == 0 ? T{0} : value;
 }
 
+/// Sums start as -0, and no term is -0, so one that is still -0 has had no term.
+template <class T>
+__device__ bool has_term(T sum) {
+  return sum != 0 || !signbit(sum);
+}
+
 template <class T>
 struct alignas(2 * sizeof(T)) Entry {
   T value;
@@ -48,24 +54,34 @@ class RowWriter {
     __stcs(static_cast<T*>(result_.values) + position, value);
   }
 
+  /// Calls `body(put)`, where `put(k, flat_column, value)` writes the entry at `start + k`.
+  template <class T, class Body>
+  __device__ void with_putter(std::int64_t start, const Body& body) const {
+    T* const values = static_cast<T*>(result_.values) + start;
+    if (result_.has_wide_indices || result_.rows != nullptr) {
+      return body([&](int k, int column, T value) {
+        put_column(start + k, column);
+        __stcs(values + k, value);
+      });
+    }
+    // CSR in 32 bits, without the tests that would double a loop's length.
+    int* const columns = static_cast<int*>(result_.columns) + start;
+    body([&](int k, int column, T value) {
+      __stcs(columns + k, column - first_column_);
+      __stcs(values + k, value);
+    });
+  }
+
   /// A team of kLanes writes `entry_at(k)` for each k below `count`.
   template <int kLanes, class EntryAt>
   __device__ void put_entries(std::int64_t start, int count, const EntryAt& entry_at) const {
-    const auto put_each = [&](const auto& put_column_at) {
-      auto* values = static_cast<decltype(entry_at(0).value)*>(result_.values) + start;
+    with_putter<decltype(entry_at(0).value)>(start, [&](const auto& put) {
 #pragma unroll 1
       for (int k = static_cast<int>(threadIdx.x % kLanes); k < count; k += kLanes) {
         const auto entry = entry_at(k);
-        put_column_at(k, entry.column);
-        __stcs(values + k, without_negative_zero(entry.value));
+        put(k, entry.column, without_negative_zero(entry.value));
       }
-    };
-    if (result_.has_wide_indices || result_.rows != nullptr) {
-      return put_each([&](int k, int column) { put_column(start + k, column); });
-    }
-    // CSR in 32 bits, without the tests that would double the loop's length.
-    int* columns = static_cast<int*>(result_.columns) + start;
-    put_each([&](int k, int column) { __stcs(columns + k, column - first_column_); });
+    });
   }
 
  private:

@@ -2,7 +2,7 @@
 // the left factor's entries, so each has a fixed share of the terms, in a fixed order.
 #pragma once
 
-#include "sparse_matmul/sparse_sparse/full_product.hpp"
+#include "sparse_matmul/sparse_sparse/row_cutter.cuh"
 #include "sparse_matmul/sparse_sparse/team.cuh"
 
 namespace backcheck::gpu::sparse_sparse {
@@ -26,10 +26,7 @@ class TermWalk {
 
   template <class Sink>
   __device__ void walk(int low, int high, const Sink& sink) const {
-    const int* offsets = factors_.right.offsets;
-    const Bound from = task_.is_whole && low == task_.low ? Bound{offsets, offsets} : bound_at(low);
-    const Bound to =
-        task_.is_whole && high == task_.high ? Bound{offsets + 1, offsets + 1} : bound_at(high);
+    const RowCutter cutter(work_, task_, low, high);
     const unsigned warps = blockDim.x / kWarpSize;
     const unsigned end = task_.end;
     const unsigned share = min((end - task_.begin + warps - 1) / warps, unsigned{kWarpSize});
@@ -41,7 +38,9 @@ class TermWalk {
       next_row = __ldg(factors_.left.columns + min(first + warps * share + lane, end - 1));
       Segment segment{};
       if (lane < share && first + lane < end) {
-        segment = cut(row, value_of(factors_.left, first + lane), from, to);
+        const T scale = value_of(factors_.left, first + lane);
+        const EntryRange range = cutter.cut(row);
+        segment = {range.begin, range.length, scale};
       }
       const bool is_long = segment.length >= long_row_;
       for (unsigned left = __ballot_sync(kFullWarp, is_long); left != 0; left &= left - 1) {
@@ -59,13 +58,6 @@ class TermWalk {
     T scale;
   };
 
-  /// For each row of the right factor, the range in which its first entry from `column` on lies.
-  struct Bound {
-    const int* least;
-    const int* most;
-    int column = 0;
-  };
-
   __device__ static T value_of(const Factor& factor, unsigned entry) {
     if constexpr (kHasValue<T>) {
       return __ldg(static_cast<const T*>(factor.values) + entry);
@@ -80,38 +72,6 @@ class TermWalk {
     } else {
       return {};
     }
-  }
-
-  __device__ Bound bound_at(int column) const {
-    const Cuts& cuts = work_.cuts;
-    if (cuts.positions == nullptr)
-      return {factors_.right.offsets, factors_.right.offsets + 1, column};
-    const int offset = column - task_.low / work_.member_cols * work_.member_cols;
-    const bool is_end = offset == work_.member_cols;
-    const std::int64_t cell = is_end ? cuts.cells : offset >> cuts.width_log2;
-    const int* least = cuts.positions + cell * cuts.rows;
-    return {least, is_end || cell << cuts.width_log2 == offset ? least : least + cuts.rows, column};
-  }
-
-  __device__ Segment cut(int row, T scale, const Bound& from, const Bound& to) const {
-    int begin = __ldg(from.least + row);
-    int end = __ldg(to.least + row);
-    if (from.least != from.most || to.least != to.most) {
-      const auto halve = [&](int& position, int& choices, int column) {
-        const int half = choices / 2;
-        const bool is_later =
-            choices > 0 && __ldg(factors_.right.columns + position + half) < column;
-        if (is_later) position += half + 1;
-        choices = is_later ? choices - half - 1 : half;
-      };
-      int begins = __ldg(from.most + row) - begin;
-      int ends = __ldg(to.most + row) - end;
-      while ((begins | ends) != 0) {
-        halve(begin, begins, from.column);
-        halve(end, ends, to.column);
-      }
-    }
-    return {begin, end - begin, scale};
   }
 
   // Lanes past the end load the last term again, so that no branch keeps the loads apart.
@@ -177,10 +137,14 @@ class TermWalk {
       }
     };
     int first = 0;
-    for (; total - first > kWarpSize; first += kInFlight * kWarpSize) {
+    for (; total - first > 2 * kWarpSize; first += kInFlight * kWarpSize) {
       take_batches(std::integral_constant<int, kInFlight>{}, first);
     }
-    if (first < total) take_batches(std::integral_constant<int, 1>{}, first);
+    if (total - first > kWarpSize) {
+      take_batches(std::integral_constant<int, 2>{}, first);
+    } else if (first < total) {
+      take_batches(std::integral_constant<int, 1>{}, first);
+    }
     __syncwarp();
   }
 

@@ -31,7 +31,8 @@ inline constexpr std::array<SortShape, 11> kSortShapes{{{4, 4},
 /// Loads that a lane has in flight while it walks terms, and searches while it intersects rows.
 inline constexpr int kInFlight = 4;
 
-/// A row's span runs from its first column to its last, and its cost is counted in terms.
+/// A row's span runs from its first column to its last, and its cost is counted in terms. A segment
+/// is the terms of one entry of the left factor.
 struct Tuning {
   /// The sums that a warp keeps in shared memory; a power of two.
   int slice = 1024;
@@ -50,6 +51,16 @@ struct Tuning {
   int most_placed = 2048;
   /// A row with this many terms a column, or a span of one slice, gets a sum for every column.
   int direct_terms_per_column = 2;
+  /// A direct row gets wide slices if its mean segment in a usual one has fewer terms than this.
+  int short_segment = 16;
+  int wide_slice = 2048;
+  /// The sums that a block keeps for a pooled row: multiples of a slice.
+  int pool = 6144;
+  int pool_of_doubles = 4096;
+  /// A row is pooled if its mean segment in a pool has this many terms. Segments take turns there,
+  /// so a row with many would hold up the whole product.
+  int long_segment = 256;
+  int most_pooled_segments = 64;
   /// The cost of finding a slice's share of one row of the right factor.
   int cost_of_search = 4;
   int cost_of_cut = 1;
@@ -66,7 +77,7 @@ struct Tuning {
   /// A warp walks a row of the right factor by itself from this length on, and packs shorter ones.
   int long_row = 32;
   /// With more rows than this in 32 packed terms, lanes look for those that share their column.
-  int match_rows = 4;
+  int match_rows = 6;
 
   /// Short intersections get lanes by their mean length, and more if they are too few.
   int intersect_per_lane = 16;

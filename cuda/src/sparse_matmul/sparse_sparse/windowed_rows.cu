@@ -39,7 +39,6 @@ struct Marker {
   }
 };
 
-/// Sums start as -0, and no term is -0, so one that is still -0 has had no term.
 template <class T, class SlotOf>
 struct Adder {
   T* sums;
@@ -99,7 +98,7 @@ class RowFormer {
       for (int first = 0; first < width; first += threads()) {
         const int slot = first + thread();
         const T sum = slot < width ? collect(slot) : -T{0};
-        const bool is_entry = sum != 0 || !signbit(sum);
+        const bool is_entry = has_term(sum);
         const unsigned entries = __ballot_sync(kFullWarp, is_entry);
         const Prefix prefix =
             scan_warps({__popc(entries & lanes_below(lane_in_warp())), __popc(entries)});
@@ -294,6 +293,8 @@ void write_windowed_rows(int bin, const Work& work, DType dtype, LaunchChain& ch
     const bool is_direct = bin >= kFirstDirectBin;
     const int warps = warps_of(bin);
     Layout layout = layout_for(work, warps * kTuning.words_per_warp);
+    // Wide slices of doubles would leave room for too few warps.
+    if (bin == kWideBin && sizeof(T) == 4) layout.slice = kTuning.wide_slice;
     const auto bytes = [&] {
       return warps * RowFormer<T>::warp_bytes(layout.slice) +
              (is_direct ? 0 : (layout.words + 1) * sizeof(Word));
