@@ -74,7 +74,7 @@ TEST(SparseSparseDispatch, AFewLongSegmentsArePooledAndShortOnesGetWideSlices) {
   EXPECT_EQ(dispatcher.bin({4000, 170'000, 32'768}), kWideBin);
   EXPECT_EQ(dispatcher.bin({400, 170'000, 4096}), kFirstDirectBin + 1);
   EXPECT_LT(dispatcher.bin({14, 90'000, kWidest}), kFirstDirectBin);
-  EXPECT_EQ(dispatcher.parts({60, 60 * 1536, 32'768}, 1), 6);
+  EXPECT_EQ(dispatcher.parts({60, 92'160, 32'768}, 1), 6);
   EXPECT_THAT(launches_of({{kFirstDirectBin, 5}, {kWideBin, 6}, {kPooledBin, 7}}, 32'768),
               testing::SizeIs(3));
 }
