@@ -25,8 +25,6 @@ constexpr int least_blocks() {
 #endif
 }
 
-__device__ int thread() { return static_cast<int>(threadIdx.x); }
-
 /// The terms of 32 entries of the left factor, one to a lane. Each warp has all of them.
 struct Segments {
   int before;  ///< the terms of the lower lanes

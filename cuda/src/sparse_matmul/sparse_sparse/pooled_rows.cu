@@ -14,8 +14,6 @@ namespace {
 constexpr int kThreads = 128;
 constexpr int kLeastBlocks = 8;
 
-__device__ int thread() { return static_cast<int>(threadIdx.x); }
-
 template <class T>
 class Pool {
  public:

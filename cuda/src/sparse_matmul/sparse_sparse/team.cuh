@@ -17,6 +17,7 @@ struct Prefix {
   int total;
 };
 
+__device__ inline int thread() { return static_cast<int>(threadIdx.x); }
 __device__ inline int lane_in_warp() { return static_cast<int>(threadIdx.x % kWarpSize); }
 __device__ inline unsigned lanes_up_to(int lane) { return kFullWarp >> (kWarpSize - 1 - lane); }
 __device__ inline unsigned lanes_below(int lane) { return (1U << lane) - 1; }

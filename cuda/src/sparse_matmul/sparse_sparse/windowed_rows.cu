@@ -7,6 +7,7 @@
 // of the loads from the right factor, and of the searches that cut its rows to a slice.
 #include "sparse_matmul/sparse_sparse/launch.cuh"
 #include "sparse_matmul/sparse_sparse/row_writer.cuh"
+#include "sparse_matmul/sparse_sparse/team.cuh"
 #include "sparse_matmul/sparse_sparse/term_walk.cuh"
 
 namespace backcheck::gpu::sparse_sparse {
@@ -127,7 +128,6 @@ class RowFormer {
   }
 
  private:
-  __device__ static int thread() { return static_cast<int>(threadIdx.x); }
   __device__ static int threads() { return static_cast<int>(blockDim.x); }
   __device__ static int warp() { return static_cast<int>(threadIdx.x / kWarpSize); }
   __device__ static int warps() { return static_cast<int>(blockDim.x / kWarpSize); }
