@@ -68,9 +68,10 @@ def message_forward(results: Results) -> str:
 def minibatch(results: Results) -> str:
     rows = results.rows("send_ue_recv_grad", "minibatch")
     rows.sort(key=lambda row: row.measurement["sizes"]["edges"])
+    labels = LABELS | {"PyG": "PyG, eager or compiled"}
     lines = [
-        [label, *(microseconds(row.time(name)) for row in rows)]
-        for name, label in (("cuda-no-plan", "with no plan"), ("PyG", "PyG, eager or compiled"))
+        [labels[name], *(microseconds(row.time(name)) for row in rows)]
+        for name in ("cuda-no-plan", "PyG", "cuda-atomic")
     ]
     return table(["edges", *(row.name for row in rows)], lines)
 
