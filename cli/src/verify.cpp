@@ -42,6 +42,7 @@ struct VerifyFlags {
   std::string saved_cases;
   std::string known_failures;
   std::optional<std::string> shard;
+  bool working_sizes = false;
   bool large = false;
 };
 
@@ -60,6 +61,7 @@ void declare(Flags& flags, VerifyFlags& to) {
   flags.text({"--known-failures", "FILE", "Go on past the faults that this lists"},
              to.known_failures);
   flags.text({"--shard", "K/N", "Judge one part of the cases, for `merge`"}, to.shard);
+  flags.toggle("--working-sizes", to.working_sizes, "Draw every case at working sizes");
   flags.toggle("--large", to.large, "Run the large tier in place of generated cases");
   to.workers.declare(flags);
   to.record.declare(flags, true);
@@ -69,6 +71,7 @@ VerifyOptions options_of(const VerifyFlags& flags) {
   const Share share = share_of(flags.shard, flags.seed);
   VerifyOptions options{.seed = share.seed,
                         .dtypes = parse_dtypes(flags.dtypes),
+                        .only_working_sizes = flags.working_sizes,
                         .jobs = flags.jobs,
                         .case_folder = flags.case_dir,
                         .program = program_invocation_name,

@@ -78,6 +78,10 @@ void add_counts(Verification& sum, const Verification& v) {
   for (const auto& [dtype, tally] : v.dtypes) sum.dtypes[dtype] += tally;
   for (const auto& [check, cases] : v.checks) sum.checks[check] += cases;
   for (const auto& [name, cases] : v.classes) sum.classes[name] += cases;
+  for (const auto& [dtype, coverage] : v.judged) sum.judged[dtype] += coverage;
+  for (const auto& [dtype, coverage] : v.declined) sum.declined[dtype] += coverage;
+  if (!v.declined_because.empty()) sum.declined_because = v.declined_because;
+  sum.unfilled += v.unfilled;
   sum.arithmetic.insert(v.arithmetic.begin(), v.arithmetic.end());
   std::erase_if(sum.checks_not_run, [&](const auto& c) { return !has(v.checks_not_run, c); });
   for (const std::string& waiver : v.waivers) add_once(sum.waivers, waiver);
@@ -89,27 +93,15 @@ void add_counts(Verification& sum, const Verification& v) {
   }
 }
 
-/// The verdict of a run that had these counts and no failure.
-void conclude(Verification& sum) {
-  const Tally total = sum.total();
-  const bool has_known = std::ranges::any_of(sum.known_failures, &KnownFailure::failed);
-  if (total.cases == 0 && total.unsupported > 0) {
-    sum.verdict = Verdict::unsupported;
-  } else if (total.elements == total.weak) {
-    sum.verdict = Verdict::inconclusive;
-    sum.reason = "no element was judged strongly";
-  } else {
-    sum.verdict = has_known ? Verdict::known_failure : Verdict::passed;
-  }
-}
-
 Verification sum_of(const Shares& shares, const std::string& missing) {
   const Verification& first = *shares.begin()->second.verification;
   if (shares.size() == 1 && missing.empty()) return first;
   Verification sum{.op = first.op,
                    .implementation = first.implementation,
                    .input = first.input,
-                   .seed = first.seed};
+                   .seed = first.seed,
+                   .request = first.request,
+                   .named_dtypes = first.named_dtypes};
   sum.checks_not_run = first.checks_not_run;
   const Verification* wrong = nullptr;
   std::vector<std::string> skips;
@@ -120,7 +112,6 @@ Verification sum_of(const Shares& shares, const std::string& missing) {
   for (const auto& [index, share] : shares) {
     const Verification& v = *share.verification;
     add_counts(sum, v);
-    if (v.total().unsupported > 0 && v.verdict != Verdict::inconclusive) sum.reason = v.reason;
     if (is_wrong(v.verdict) && (wrong == nullptr || number(v) < number(*wrong))) wrong = &v;
     if (v.verdict == Verdict::skipped)
       skips.push_back(fmt::format("shard {}: {}", index, v.reason));

@@ -96,7 +96,8 @@ std::string render_coverage(const Verification& v) {
                         count_of(v.kinks_left_out, "element"));
   }
   if (const std::int64_t declined = v.total().unsupported; declined > 0) {
-    text += fmt::format("  declined {}, such as: {}\n", count_of(declined, "case"), v.reason);
+    text +=
+        fmt::format("  declined {}, such as: {}\n", count_of(declined, "case"), v.declined_because);
   }
   for (const KnownFailure& known : v.known_failures) text += render_known(known);
   return text + wrapped_list("not reached", unreached);

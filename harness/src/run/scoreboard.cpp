@@ -56,7 +56,7 @@ bool Scoreboard::add(const Generated& generated, const Examination& examination)
   verification_.dtypes[type] += examination.tally;
   verification_.arithmetic[type] = describe(implementation_.arithmetic(dtype));
   if (examination.declined) {
-    verification_.reason = *examination.declined;
+    verification_.declined_because = *examination.declined;
     return false;
   }
   verification_.kinks_left_out += examination.kinks_left_out;
@@ -81,17 +81,7 @@ Verification Scoreboard::result(const std::vector<std::string>& probes) const {
   for (const std::string& probe : probes) {
     if (!v.checks.contains(probe)) v.checks_not_run.push_back(probe);
   }
-  const Tally total = v.total();
-  if (total.cases == 0 && total.unsupported > 0) {
-    v.verdict = Verdict::unsupported;
-  } else if (total.elements == total.weak) {
-    v.verdict = Verdict::inconclusive;
-    v.reason = "no element was judged strongly";
-  } else if (std::ranges::any_of(v.known_failures, [](const auto& k) { return k.failed > 0; })) {
-    v.verdict = Verdict::known_failure;
-  } else {
-    v.verdict = Verdict::passed;
-  }
+  conclude(v);
   return v;
 }
 

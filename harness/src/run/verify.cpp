@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <backcheck/core/error.hpp>
@@ -38,6 +39,25 @@ WorkerOptions workers_of(const VerifyOptions& options) {
   WorkerOptions workers = options.workers;
   if (options.should_stop) workers.should_stop = options.should_stop;
   return workers;
+}
+
+std::string request_of(const Operator& op, const VerifyOptions& options) {
+  std::vector<std::string> flags;
+  if (options.cases != INT64_MAX) flags.push_back(fmt::format("--cases {}", options.cases));
+  if (options.time) flags.push_back(fmt::format("--time {}s", options.time->count()));
+  if (!options.dtypes.empty()) {
+    for (const DType dtype : dtypes_for(op, options)) {
+      flags.push_back(fmt::format("--dtype {}", name_of(dtype)));
+    }
+  }
+  for (const auto& [name, values] : options.where.clauses()) {
+    flags.push_back(fmt::format("--where {}={}", name, fmt::join(values, ",")));
+  }
+  if (options.only_working_sizes) flags.emplace_back("--working-sizes");
+  if (!options.workers.sanitizer.empty()) {
+    flags.push_back("--sanitize-with " + options.workers.sanitizer);
+  }
+  return fmt::format("{}", fmt::join(flags, " "));
 }
 
 class PropertyRun {
@@ -178,6 +198,7 @@ Verification verify(const Operator& op, const Implementation& implementation,
                                        : PropertyRun(op, implementation, options, scoreboard).run();
   verification.seed = options.seed;
   verification.input = options.pattern_name;
+  verification.request = request_of(op, options);
   return verification;
 }
 

@@ -20,6 +20,24 @@ Tally& Tally::operator+=(const Tally& other) {
   elements += other.elements;
   exact += other.exact;
   weak += other.weak;
+  working += other.working;
+  out_of_memory += other.out_of_memory;
+  return *this;
+}
+
+Coverage& Coverage::operator+=(const Coverage& other) {
+  for (const auto& [name, range] : other.sizes) {
+    auto& [least, most] = sizes.try_emplace(name, range).first->second;
+    least = std::min(least, range[0]);
+    most = std::max(most, range[1]);
+  }
+  for (const auto& [name, values] : other.settings) {
+    std::vector<std::string>& own = settings[name];
+    for (const std::string& value : values) {
+      const auto place = std::ranges::lower_bound(own, value);
+      if (place == own.end() || *place != value) own.insert(place, value);
+    }
+  }
   return *this;
 }
 
@@ -27,6 +45,37 @@ Tally Verification::total() const {
   Tally sum;
   for (const auto& [dtype, tally] : dtypes) sum += tally;
   return sum;
+}
+
+/// Why these counts are too little for a pass; empty if they are enough.
+static std::string shortfall_of(const Verification& v) {
+  const Tally total = v.total();
+  if (total.elements == total.weak) return "no element was judged strongly";
+  if (v.unfilled > 0) {
+    return "it declined so many cases that the budget is " + std::to_string(v.unfilled) + " short";
+  }
+  for (const std::string& dtype : v.named_dtypes) {
+    const auto tally = v.dtypes.find(dtype);
+    if (tally != v.dtypes.end() && tally->second.cases == 0 && tally->second.unsupported > 0) {
+      return "it declined every case in " + dtype + ", which was asked for";
+    }
+  }
+  return "";
+}
+
+void conclude(Verification& v) {
+  const Tally total = v.total();
+  const std::string shortfall = shortfall_of(v);
+  v.reason = v.declined_because;
+  if (total.cases == 0 && total.unsupported > 0) {
+    v.verdict = Verdict::unsupported;
+  } else if (!shortfall.empty()) {
+    v.verdict = Verdict::inconclusive;
+    v.reason = shortfall;
+  } else {
+    const bool has_known = std::ranges::any_of(v.known_failures, &KnownFailure::failed);
+    v.verdict = has_known ? Verdict::known_failure : Verdict::passed;
+  }
 }
 
 // The archive finds these by argument-dependent lookup.
@@ -78,6 +127,13 @@ static void fields(Archive& field, Tally& t) {
   field("elements", t.elements);
   field("exact", t.exact);
   field("weak", t.weak);
+  field("working", t.working);
+  field("out_of_memory", t.out_of_memory);
+}
+
+static void fields(Archive& field, Coverage& c) {
+  field("sizes", c.sizes);
+  field("settings", c.settings);
 }
 
 static void fields(Archive& field, Verification& v) {
@@ -97,6 +153,17 @@ static void fields(Archive& field, Verification& v) {
   field("failure", v.failure);
   field("waivers", v.waivers);
   field("known_failures", v.known_failures);
+  field("request", v.request);
+  field("named_dtypes", v.named_dtypes);
+  field("judged", v.judged);
+  field("declined", v.declined);
+  field("declined_because", v.declined_because);
+  field("unfilled", v.unfilled);
+  // Early records of this format have that in `reason` alone.
+  if (v.declined_because.empty() && v.verdict != Verdict::inconclusive &&
+      v.total().unsupported > 0) {
+    v.declined_because = v.reason;
+  }
 }
 
 static void fields(Archive& field, Timing& t) {

@@ -15,6 +15,7 @@ struct VerifyOptions {
   std::optional<std::chrono::duration<double>> time;
   std::vector<DType> dtypes;  ///< empty for all
   Where where;
+  bool only_working_sizes = false;  ///< as against one case in nine
   const Pattern* pattern = nullptr;
   std::string pattern_name;
   int jobs = 0;  ///< 0 for every core

@@ -57,10 +57,20 @@ struct Tally {
   std::int64_t cases = 0;
   std::int64_t unsupported = 0;
   std::int64_t elements = 0;
-  std::int64_t exact = 0;  ///< elements that had to be equal
-  std::int64_t weak = 0;   ///< elements whose bound would admit 0 for a result that is not
+  std::int64_t exact = 0;          ///< elements that had to be equal
+  std::int64_t weak = 0;           ///< elements whose bound would admit 0 for a result that is not
+  std::int64_t working = 0;        ///< of the cases, those at working sizes
+  std::int64_t out_of_memory = 0;  ///< cases at working sizes that the device had no room for
 
   Tally& operator+=(const Tally& other);
+};
+
+/// What some cases had between them.
+struct Coverage {
+  std::map<std::string, std::array<std::int64_t, 2>> sizes;  ///< the least and the most
+  std::map<std::string, std::vector<std::string>> settings;  ///< the values, sorted
+
+  Coverage& operator+=(const Coverage& other);
 };
 
 /// An entry of the user's file of known failures, and how the cases that it covers fared.
@@ -88,9 +98,19 @@ struct Verification {
   std::optional<Failure> failure;
   std::vector<std::string> waivers{};  ///< checks that the implementation's habits rule out
   std::vector<KnownFailure> known_failures{};
+  /// The flags beside the seed that chose the cases, as in "--cases 40 --where use_cvm=true".
+  std::string request{};
+  std::vector<std::string> named_dtypes{};     ///< each must be judged for a pass
+  std::map<std::string, Coverage> judged{};    ///< by type
+  std::map<std::string, Coverage> declined{};  ///< by type
+  std::string declined_because{};              ///< for one of those cases
+  std::int64_t unfilled = 0;  ///< cases of the budget for which none that it takes was found
 
   Tally total() const;
 };
+
+/// Gives the verdict that follows from the counts of a run in which nothing new failed.
+void conclude(Verification& verification);
 
 struct Timing {
   std::string name;
