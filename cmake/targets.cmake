@@ -26,6 +26,18 @@ function(backcheck_defaults target)
   endif()
 endfunction()
 
+# Sources whose loops run on a GPU and on the host alike. With no CUDA they are plain C++.
+function(backcheck_portable_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(BACKCHECK_HAS_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES
+      COMPILE_OPTIONS "--extended-lambda;--expt-relaxed-constexpr")
+    target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+  else()
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  endif()
+endfunction()
+
 # The GoogleTest program of this folder: backcheck_tests(NAME SOURCES ... LIBRARIES ...).
 function(backcheck_tests name)
   if(NOT BACKCHECK_TESTS)

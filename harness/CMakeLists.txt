@@ -46,6 +46,7 @@ backcheck_library(harness
   src/generate/matrices.cpp
   src/generate/shapes.cpp
   src/generate/values.cpp
+  src/judge/bad_indices.cpp
   src/judge/common_laws.cpp
   src/judge/conduct_probes.cpp
   src/judge/examiner.cpp
@@ -58,13 +59,17 @@ backcheck_library(harness
   src/plugins/load.cpp
   src/run/arena.cpp
   src/run/awaiting.cpp
+  src/run/captured_output.cpp
+  src/run/cases.cpp
   src/run/crash_note.cpp
   src/run/executor.cpp
   src/run/float_mode.cpp
+  src/run/guards.cpp
   src/run/job.cpp
   src/run/local_runner.cpp
   src/run/parallel.cpp
   src/run/pursuit.cpp
+  src/run/refill.cpp
   src/run/sanitizer.cpp
   src/run/saving.cpp
   src/run/scoreboard.cpp
@@ -73,7 +78,12 @@ backcheck_library(harness
   src/run/verify.cpp
   src/run/wire.cpp
   src/run/worker.cpp
-  src/run/worker_runner.cpp)
+  src/run/worker_runner.cpp
+  src/working/device_pool.cpp
+  src/working/draw_recipe.cpp
+  src/working/recipe.cpp
+  src/working/resident_call.cpp)
+backcheck_portable_sources(backcheck_harness src/working/sort.cu src/working/storage.cu)
 target_include_directories(backcheck_harness PRIVATE src)
 target_link_libraries(backcheck_harness
   PUBLIC backcheck::core backcheck::record rapidcheck

@@ -3,13 +3,16 @@ backcheck_library(properties
   src/addmm/generator.cpp
   src/addmm/laws.cpp
   src/addmm/oracle.cpp
+  src/addmm/recipes.cpp
   src/builtin.cpp
   src/common/description.cpp
+  src/common/recipes.cpp
   src/common/traced_product.cpp
   src/cvm/family.cpp
   src/cvm/generator.cpp
   src/cvm/laws.cpp
   src/cvm/oracle.cpp
+  src/cvm/recipes.cpp
   src/message_passing/arguments.cpp
   src/message_passing/classes.cpp
   src/message_passing/cpu.cpp
@@ -18,6 +21,7 @@ backcheck_library(properties
   src/message_passing/laws.cpp
   src/message_passing/oracle.cpp
   src/message_passing/pinned.cpp
+  src/message_passing/recipes.cpp
   src/sparse_matmul/arguments.cpp
   src/sparse_matmul/classes.cpp
   src/sparse_matmul/family.cpp
@@ -25,11 +29,22 @@ backcheck_library(properties
   src/sparse_matmul/laws.cpp
   src/sparse_matmul/oracle.cpp
   src/sparse_matmul/parts.cpp
+  src/sparse_matmul/recipes.cpp
   src/sparse_matmul/term_limit.cpp
   src/thor/family.cpp
   src/thor/generator.cpp
   src/thor/oracle.cpp
-  src/thor/parts.cpp)
+  src/thor/parts.cpp
+  src/thor/recipes.cpp)
+backcheck_portable_sources(backcheck_properties
+  src/addmm/make.cu
+  src/common/maker.cu
+  src/cvm/make.cu
+  src/message_passing/make.cu
+  src/sparse_matmul/made_matrix.cu
+  src/sparse_matmul/make_all_sparse.cu
+  src/sparse_matmul/make_with_dense.cu
+  src/thor/make.cu)
 target_include_directories(backcheck_properties PRIVATE src)
 target_link_libraries(backcheck_properties
   PUBLIC backcheck::harness

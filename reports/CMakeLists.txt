@@ -20,6 +20,7 @@ backcheck_library(reports
   src/audit_text.cpp
   src/compare.cpp
   src/comparison_text.cpp
+  src/coverage_text.cpp
   src/csv.cpp
   src/junit.cpp
   src/losses.cpp

@@ -8,6 +8,8 @@
 
 #include <backcheck/reports/render.hpp>
 
+#include "coverage_text.hpp"
+
 namespace backcheck::reports {
 namespace {
 
@@ -73,15 +75,17 @@ std::string render_known(const KnownFailure& known) {
 }
 
 std::string render_coverage(const Verification& v) {
-  std::string text = fmt::format("  {:<9} {:>8} {:>14} {:>7} {:>7}  {}\n", "type", "cases",
-                                 "elements", "exact", "weak", "arithmetic");
+  std::string text = fmt::format("  {:<9} {:>8} {:>8} {:>15} {:>7} {:>7}  {}\n", "type", "cases",
+                                 "working", "elements", "exact", "weak", "arithmetic");
   for (const auto& [dtype, tally] : v.dtypes) {
     const auto arithmetic = v.arithmetic.find(dtype);
-    text += fmt::format("  {:<9} {:>8} {:>14} {:>7} {:>7}  {}\n", dtype, with_commas(tally.cases),
-                        with_commas(tally.elements), share(tally.exact, tally.elements),
-                        share(tally.weak, tally.elements),
-                        arithmetic == v.arithmetic.end() ? "" : arithmetic->second);
+    text +=
+        fmt::format("  {:<9} {:>8} {:>8} {:>15} {:>7} {:>7}  {}\n", dtype, with_commas(tally.cases),
+                    with_commas(tally.working), with_commas(tally.elements),
+                    share(tally.exact, tally.elements), share(tally.weak, tally.elements),
+                    arithmetic == v.arithmetic.end() ? "" : arithmetic->second);
   }
+  text += wrapped_list("sizes", sizes_judged(v));
   std::vector<std::string> checks;
   checks.reserve(v.checks.size());
   for (const auto& [check, cases] : v.checks) checks.push_back(check + " " + with_commas(cases));
@@ -98,6 +102,10 @@ std::string render_coverage(const Verification& v) {
   if (const std::int64_t declined = v.total().unsupported; declined > 0) {
     text +=
         fmt::format("  declined {}, such as: {}\n", count_of(declined, "case"), v.declined_because);
+  }
+  text += wrapped_list("never judged", never_judged(v));
+  if (const std::int64_t too_large = v.total().out_of_memory; too_large > 0) {
+    unreached.push_back(count_of(too_large, "case") + " at working sizes, for lack of memory");
   }
   for (const KnownFailure& known : v.known_failures) text += render_known(known);
   return text + wrapped_list("not reached", unreached);
@@ -129,8 +137,9 @@ std::string render(const Verification& v) {
       cases < 100 ? ""
                   : fmt::format(", {} a second",
                                 with_commas(std::llround(static_cast<double>(cases) / v.seconds)));
-  return fmt::format("{}, {} in {:.1f} s{}, seed {}\n{}", headline, count_of(cases, "case"),
-                     v.seconds, rate, v.seed, render_coverage(v));
+  const std::string why = v.verdict == Verdict::inconclusive ? "  " + v.reason + "\n" : "";
+  return fmt::format("{}, {} in {:.1f} s{}, seed {}\n{}{}", headline, count_of(cases, "case"),
+                     v.seconds, rate, v.seed, why, render_coverage(v));
 }
 
 std::string render_summary(std::span<const Verification> verifications) {

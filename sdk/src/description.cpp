@@ -2,6 +2,7 @@
 #include "description.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/common_laws.hpp>
@@ -13,6 +14,10 @@ namespace backcheck::detail {
 namespace {
 
 using namespace harness;
+
+/// One case in so many has two large sizes, if its forward then takes no more steps than these.
+constexpr std::uint64_t kPairPeriod = 47;
+constexpr double kMostSteps = 4e6;
 
 std::string gradient_of(const std::string& name) { return name + "_grad"; }
 
@@ -69,6 +74,33 @@ class Description {
     return sizes;
   }
 
+  /// The turn's pair of sizes past two tiles, and the others small. Nothing if the forward would
+  /// take too many steps, going by how they grow at small sizes.
+  std::optional<Sizes> draw_large_pair(Draw& draw, const Where& where, std::uint64_t turn) const {
+    const std::vector<std::string>& symbols = signature_.symbols;
+    std::vector<std::array<std::string, 2>> pairs;
+    for (std::size_t i = 0; i < symbols.size(); ++i) {
+      for (std::size_t j = 0; j < i; ++j) {
+        if (!is_fixed(symbols[i]) && !is_fixed(symbols[j]))
+          pairs.push_back({symbols[i], symbols[j]});
+      }
+    }
+    if (pairs.empty()) return std::nullopt;
+    Sizes sizes = draw_sizes(draw, where, 2);
+    const auto& [first, second] = pairs[turn % pairs.size()];
+    const auto steps_at = [&, a = first, b = second](std::int64_t size) {
+      sizes[a] = sizes[b] = size;
+      const Case c = with_sizes(draw, DType::float64, sizes, ValueClass::normal);
+      return static_cast<double>(record(c).steps().size());
+    };
+    const double steps = steps_at(16);
+    // Four more doublings reach 256.
+    if (steps * std::pow(steps / steps_at(8), 4) > kMostSteps) return std::nullopt;
+    sizes[first] = draw.between(257, 272);
+    sizes[second] = draw.between(257, 272);
+    return sizes;
+  }
+
   Case with_sizes(Draw& draw, DType dtype, const Sizes& sizes, ValueClass values) const {
     Case c{dtype};
     const std::string leader = draw.one_of(signature_.inputs).name;
@@ -90,8 +122,15 @@ class Description {
 
   Generated generate(Draw& draw, const Request& request, const std::vector<std::string>& outputs,
                      bool is_gradient) const {
-    const Sizes sizes = draw_sizes(draw, request.where,
-                                   draw.weighted<std::int64_t>({{55, 40}, {37, 400}, {8, 4200}}));
+    std::optional<Sizes> pair;
+    if ((draw.index() + 1) % kPairPeriod == 0) {
+      // Four types take turns.
+      pair = draw_large_pair(draw, request.where, draw.index() / kPairPeriod / 4);
+    }
+    const Sizes sizes =
+        pair ? *pair
+             : draw_sizes(draw, request.where,
+                          draw.weighted<std::int64_t>({{55, 40}, {37, 400}, {8, 4200}}));
     ValueClass values = draw_value_class(draw, request.dtype);
     // Through a function that is not linear, these would only leave elements unjudged.
     if (!is_linear_ && values >= ValueClass::subnormal) values = ValueClass::normal;
@@ -197,6 +236,7 @@ Operator Description::describe(const std::shared_ptr<const Description>& self,
   op.complete = [=](Case& c) { self->complete(c, is_gradient); };
   op.output_specs = [=](const Case& c) { return self->output_specs(c, is_gradient); };
   op.expect = [=](const Case& c, const Arithmetic& a) { return self->expect(c, a, is_gradient); };
+  op.sizes = [=](const Case& c) { return self->signature_.sizes_of(c); };
   op.axes = [=](const Case& c) { return self->axes(c, is_gradient); };
   return op;
 }

@@ -94,6 +94,14 @@ std::string describe(const Case& c) {
   for (const auto& [name, value] : c.attributes)
     text += fmt::format("{}={} ", name, to_text(value));
   text += fmt::format("outputs={}\n", fmt::join(c.outputs, ","));
+  if (c.recipe) {
+    text += "sizes:";
+    for (const auto& [name, size] : c.recipe->sizes) text += fmt::format(" {}={}", name, size);
+    text += fmt::format("\nmade from seed {}", c.recipe->seed);
+    for (const auto& [name, choice] : c.recipe->choices)
+      text += fmt::format("; {}: {}", name, choice);
+    text += "\n";
+  }
   for (const auto& [name, tensor] : c.inputs) {
     std::int64_t next = 0;
     text +=

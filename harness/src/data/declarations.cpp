@@ -86,11 +86,12 @@ Habits parse_habits(std::string_view words) {
   for (const auto& [name, value] :
        split_words("habits", words,
                    {"zeroed_outputs", "contiguous", "one_caller", "allocates", "no_capture",
-                    "alignment=", "requires="})) {
+                    "alignment=", "requires=", "checks_indices"})) {
     if (name == "zeroed_outputs") habits.zeroed_outputs = true;
     if (name == "contiguous") habits.contiguous = true;
     if (name == "one_caller") habits.one_caller = true;
     if (name == "allocates" || name == "no_capture") habits.no_capture = true;
+    if (name == "checks_indices") habits.checks_indices = true;
     if (name == "alignment=") habits.alignment = parse_alignment(value);
     if (name == "requires=") habits.required_outputs.push_back(value);
   }

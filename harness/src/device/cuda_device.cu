@@ -34,6 +34,17 @@ __global__ void gather_rows(std::byte* to, const std::byte* from, const std::int
   }
 }
 
+__global__ void planted_read(volatile std::byte* memory, std::size_t at) { memory[0] = memory[at]; }
+
+__global__ void planted_race(std::byte* memory) {
+  __shared__ volatile int shared;
+  shared = static_cast<int>(threadIdx.x);
+  memory[threadIdx.x] = static_cast<std::byte>(shared);
+}
+
+/// `lanes` leaves out the one lane that calls.
+__global__ void planted_barrier(unsigned lanes) { __syncwarp(lanes); }
+
 class CudaDevice : public Device {
  public:
   explicit CudaDevice(int ordinal) : ordinal_(ordinal) {
@@ -51,7 +62,15 @@ class CudaDevice : public Device {
     cudaStreamDestroy(stream_);
   }
 
+  DeviceKind kind() const override { return DeviceKind::cuda; }
   void* stream() const override { return stream_; }
+
+  std::size_t free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "reading the GPU's free memory");
+    return free;
+  }
 
   DeviceMemory allocate(std::size_t bytes) override {
     void* memory = nullptr;
@@ -91,6 +110,18 @@ class CudaDevice : public Device {
 
   void hold_stream() override { spin<<<1, 1, 0, stream_>>>(kHoldCycles); }
   void attach_thread() override { check(cudaSetDevice(ordinal_), "opening the GPU"); }
+
+  void plant_fault(const std::string& tool) override {
+    const DeviceMemory memory = allocate(kPlantedBytes);
+    if (tool == "racecheck") {
+      planted_race<<<1, 64, 0, stream_>>>(memory.get());
+    } else if (tool == "synccheck") {
+      planted_barrier<<<1, 1, 0, stream_>>>(0);
+    } else {
+      planted_read<<<1, 1, 0, stream_>>>(memory.get(), tool == "memcheck" ? kPlantedBytes : 1);
+    }
+    cudaStreamSynchronize(stream_);  // the tool may end the context
+  }
 
   std::optional<std::string> run_captured(const Launch& launch) override {
     check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), "starting a capture");

@@ -10,7 +10,9 @@ constexpr std::align_val_t kAlignment{256};
 
 class HostDevice : public Device {
  public:
+  DeviceKind kind() const override { return DeviceKind::cpu; }
   void* stream() const override { return nullptr; }
+  std::size_t free_bytes() const override { return SIZE_MAX; }
 
   DeviceMemory allocate(std::size_t bytes) override {
     return {static_cast<std::byte*>(::operator new(bytes, kAlignment)),
@@ -39,6 +41,14 @@ class HostDevice : public Device {
   }
 
   void synchronize() override {}
+
+  void plant_fault(const std::string& /*tool*/) override {
+    const DeviceMemory memory = allocate(kPlantedBytes);
+    // Valgrind drops a load whose value goes nowhere.
+    volatile std::byte* const bytes = memory.get();
+    const volatile std::size_t past_the_end = kPlantedBytes;  // hidden from the compiler
+    bytes[0] = bytes[past_the_end];
+  }
 
   std::optional<std::string> run_captured(const Launch& /*launch*/) override {
     return "the CPU has no graphs";

@@ -8,12 +8,15 @@
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/limits.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 
 #include "files/fields.hpp"
 #include "files/npy.hpp"
 
 namespace backcheck::harness {
 namespace {
+
+constexpr std::string_view kRecipe = "recipe.";
 
 Attribute to_attribute(const std::string& name, const Array& array) {
   if (const auto* text = std::get_if<std::string>(&array)) return detail::lower_case(*text);
@@ -117,6 +120,75 @@ void type_empty_lists(const Operator& op, Case& c) {
   }
 }
 
+Attributes attributes_of(const Operator& op, const Arrays& arrays) {
+  Attributes attributes;
+  for (const Setting& setting : op.settings) {
+    if (!setting.is_attribute || !arrays.contains(setting.name)) continue;
+    const Array& array = arrays.at(setting.name);
+    attributes.set(setting.name, setting.domain == Domain::shape
+                                     ? to_shape(setting.name, array)
+                                     : to_attribute(setting.name, array));
+  }
+  return attributes;
+}
+
+/// Empty if the file names none for this operator.
+std::vector<std::string> named_outputs(const Operator& op, const Attributes& labels) {
+  const bool is_own = !labels.contains("operator") || labels.text("operator") == op.name;
+  if (!is_own || !labels.contains("outputs")) return {};
+  Fields names;
+  split_fields(labels.text("outputs"), ',', names);
+  if (names.empty()) throw InvalidArgument("outputs", "at least one name", "none");
+  return {names.begin(), names.end()};
+}
+
+/// Removes the entries of a recipe, if there is one.
+std::optional<Recipe> take_recipe(Arrays& arrays) {
+  Attributes parts;
+  std::erase_if(arrays, [&](const auto& entry) {
+    if (!entry.first.starts_with(kRecipe)) return false;
+    parts.set(entry.first, to_attribute(entry.first, entry.second));
+    return true;
+  });
+  if (parts.begin() == parts.end()) return std::nullopt;
+  Recipe recipe;
+  for (const auto& [name, value] : parts) {
+    const std::string part = name.substr(kRecipe.size());
+    if (part == "seed") {
+      recipe.seed = parts.integer_if_present(name).value_or(0);
+    } else if (std::holds_alternative<std::string>(value)) {
+      recipe.choices[part] = parts.text(name);
+    } else {
+      recipe.sizes[part] = parts.integer_if_present(name).value_or(0);
+    }
+  }
+  return recipe;
+}
+
+Case assemble_recipe(const Operator& op, Recipe recipe, const Arrays& arrays,
+                     const Attributes& labels) {
+  for (const InputSpec& input : op.inputs) {
+    if (arrays.contains(input.name))
+      throw InvalidArgument(input.name, "none beside a recipe", "an array");
+  }
+  Case c{
+      .dtype = parse_dtype(labels.text("dtype")),
+      .attributes = attributes_of(op, arrays),
+      .outputs = named_outputs(op, labels),
+      .check_seed = static_cast<std::uint64_t>(labels.integer_if_present("check_seed").value_or(0)),
+      .recipe = std::move(recipe)};
+  const Case least = check_recipe(op, c);
+  if (c.outputs.empty()) c.outputs = possible_outputs(op, least);
+  // The defaults, which `complete` gives only to a case that has its inputs.
+  for (const auto& [name, value] : least.attributes) {
+    const auto setting = std::ranges::find(op.settings, name, &Setting::name);
+    const bool follows_from_sizes =
+        setting->domain == Domain::count || setting->domain == Domain::shape;
+    follows_from_sizes ? c.attributes.erase(name) : c.attributes.set(name, value);
+  }
+  return c;
+}
+
 Case assemble(const Operator& op, Arrays& arrays, const Attributes& labels) {
   Case c;
   for (const InputSpec& input : op.inputs) {
@@ -125,28 +197,18 @@ Case assemble(const Operator& op, Arrays& arrays, const Attributes& labels) {
     c.inputs[input.name] = numbers_of(input.name, std::move(node.mapped()));
   }
   for (const auto& [name, tensor] : c.inputs) require_within_limit(c, name, tensor.shape());
-  for (const Setting& setting : op.settings) {
-    if (!setting.is_attribute || !arrays.contains(setting.name)) continue;
-    const Array& array = arrays.at(setting.name);
-    c.attributes.set(setting.name, setting.domain == Domain::shape
-                                       ? to_shape(setting.name, array)
-                                       : to_attribute(setting.name, array));
-  }
+  c.attributes = attributes_of(op, arrays);
   type_empty_lists(op, c);
   if (labels.contains("dtype")) apply_dtype_label(labels.text("dtype"), op, c);
   c.dtype = c.input(op.inputs.front().name).dtype();
   c.check_seed = labels.integer_if_present("check_seed").value_or(0);
   op.complete(c);
 
-  const bool is_own = !labels.contains("operator") || labels.text("operator") == op.name;
-  if (is_own && labels.contains("outputs")) {
-    Fields names;
-    split_fields(labels.text("outputs"), ',', names);
-    if (names.empty()) throw InvalidArgument("outputs", "at least one name", "none");
-    c.outputs.assign(names.begin(), names.end());
-    op.complete(c);  // it may insist on some
-  } else {
+  c.outputs = named_outputs(op, labels);
+  if (c.outputs.empty()) {
     c.outputs = possible_outputs(op, c);
+  } else {
+    op.complete(c);  // it may insist on some
   }
   for (const auto& [name, spec] : requested_specs(op, c)) require_within_limit(c, name, spec.shape);
   return c;
@@ -178,7 +240,13 @@ Array to_array(const Attribute& attribute) {
 void write_case(const std::filesystem::path& path, const SavedCase& saved) {
   Arrays arrays(saved.c.inputs.begin(), saved.c.inputs.end());
   for (const auto& [name, attribute] : saved.c.attributes) arrays[name] = to_array(attribute);
-  arrays["format_version"] = to_array(kCaseFormatVersion);
+  if (const auto& recipe = saved.c.recipe) {
+    const std::string prefix(kRecipe);
+    arrays[prefix + "seed"] = to_array(static_cast<std::int64_t>(recipe->seed));
+    for (const auto& [name, size] : recipe->sizes) arrays[prefix + name] = to_array(size);
+    for (const auto& [name, choice] : recipe->choices) arrays[prefix + name] = choice;
+  }
+  arrays["format_version"] = to_array(saved.c.recipe ? kCaseFormatVersion : std::int64_t{1});
   arrays["operator"] = saved.op->name;
   if (!saved.implementation.empty()) arrays["implementation"] = saved.implementation;
   arrays["dtype"] = std::string(name_of(saved.c.dtype));
@@ -196,13 +264,16 @@ SavedCase read_case(const std::filesystem::path& path, const Registry& registry,
       op = labels.contains("operator") ? &registry.find_operator(labels.text("operator"))
                                        : &best_match(registry, arrays);
     }
+    std::optional<Recipe> recipe = take_recipe(arrays);
     require_known_names(registry, *op, arrays);
-    if (!arrays.contains(op->inputs.front().name)) {
+    if (!recipe && !arrays.contains(op->inputs.front().name)) {
       throw InvalidArgument(fmt::format("this is no case: it has no {}, only [{}]",
                                         op->inputs.front().name,
                                         fmt::join(std::views::keys(arrays), ", ")));
     }
-    return {op, assemble(*op, arrays, labels),
+    return {op,
+            recipe ? assemble_recipe(*op, std::move(*recipe), arrays, labels)
+                   : assemble(*op, arrays, labels),
             labels.contains("implementation") ? labels.text("implementation") : ""};
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(

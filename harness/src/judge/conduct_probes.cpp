@@ -10,6 +10,17 @@
 namespace backcheck::harness {
 namespace {
 
+constexpr const char* kOtherBits = "declared deterministic, but a second run gave other bits";
+
+Conditions with_the_other_poison(Conditions conditions) {
+  conditions.poison = conditions.poison == kNanPoison ? kFinitePoison : kNanPoison;
+  return conditions;
+}
+
+Finding declined_again(const std::string& probe, const std::string& why) {
+  return {probe, "declined the second time: " + why};
+}
+
 std::optional<Finding> first_difference(const Tensors& before, const Tensors& after) {
   for (const auto& [name, first] : before) {
     const Tensor& second = after.at(name);
@@ -18,7 +29,7 @@ std::optional<Finding> first_difference(const Tensors& before, const Tensors& af
     const DType dtype = first.dtype();
     const auto flat = (differing - first.bytes().begin()) / static_cast<int>(size_of(dtype));
     return Finding{
-        "", "declared deterministic, but a second run gave other bits",
+        "", kOtherBits,
         reports::WrongElement{name, unravel(flat, first.shape()), to_text(dtype, second.get(flat)),
                               to_text(dtype, first.get(flat)), "0"}};
   }
@@ -41,9 +52,9 @@ ProbeResult judged(const std::string& probe, const std::string& circumstance,
 /// Runs the case again with the other poison.
 ProbeResult check_repeat(const std::string& probe, const std::string& circumstance,
                          Conditions conditions, bool deterministic, const ProbeContext& context) {
-  conditions.poison = conditions.poison == kNanPoison ? kFinitePoison : kNanPoison;
+  conditions = with_the_other_poison(std::move(conditions));
   const Outcome again = context.runner.run(context.op, context.first.c, conditions);
-  if (again.declined) return {true, Finding{probe, "declined the second time: " + *again.declined}};
+  if (again.declined) return {true, declined_again(probe, *again.declined)};
   ProbeResult result = judged(probe, circumstance, again, context.first.expected, conditions);
   if (result.finding || !deterministic) return result;
   result.finding = first_difference(context.first.outputs, again.outputs);
@@ -126,6 +137,19 @@ ProbeResult check_strides(const ProbeContext& context) {
 }
 
 }  // namespace
+
+std::optional<Finding> repeat_recipe(const std::string& probe, const Operator& op, const Case& c,
+                                     const Judgement& first, bool deterministic, Runner& runner) {
+  Conditions conditions = with_the_other_poison(conditions_for(c));
+  if (probe == kCaptureCheck) conditions.launching = Launching::captured;
+  Outcome again = runner.run(op, c, conditions);
+  if (again.declined) return declined_again(probe, *again.declined);
+  if (again.misconduct || !again.judgement) return again.misconduct;
+  Judgement& second = *again.judgement;
+  if (second.finding) second.finding->check = probe;
+  if (second.finding || !deterministic || second.tally.out_of_memory > 0) return second.finding;
+  return second.digest == first.digest ? std::nullopt : std::optional(Finding{probe, kOtherBits});
+}
 
 ProbeResult check_conduct(const std::string& probe, bool deterministic,
                           const ProbeContext& context) {

@@ -15,6 +15,7 @@ ProbeResult run_probe(const std::string& probe, const Implementation& implementa
   if (probe == kFiniteDifferencesCheck && op.derivative) {
     return check_finite_differences(*op.derivative, context);
   }
+  if (probe == kBadIndicesCheck) return check_bad_indices(implementation, context);
   for (const Law& law : op.laws) {
     if (check_name(law) == probe) return check_law(law, context);
   }
@@ -37,9 +38,32 @@ std::vector<std::string> Examiner::probes() const {
   if (!habits.one_caller) probes.emplace_back(kTwoCallersCheck);
   if (on_gpu) probes.emplace_back(kBusyStreamCheck);
   if (on_gpu && !habits.no_capture) probes.emplace_back(kCaptureCheck);
+  if (habits.checks_indices &&
+      std::ranges::count(op_.inputs, InputKind::index, &InputSpec::kind) > 0) {
+    probes.emplace_back(kBadIndicesCheck);
+  }
   if (op_.derivative) probes.emplace_back(kFiniteDifferencesCheck);
   for (const Law& law : op_.laws) probes.push_back(check_name(law));
   return probes;
+}
+
+void Examiner::examine_recipe(const Case& c, const CheckChoice& choice, const Judgement& first,
+                              Examination& result) const {
+  result.sizes = first.sizes;
+  if (choice.values) {
+    result.checks.emplace_back(kValuesCheck);
+    result.finding = first.finding;
+  }
+  for (const std::string& probe : choice.probes) {
+    if (result.finding) return;
+    if (probe == kRepeatCheck || probe == kCaptureCheck) {
+      result.checks.push_back(probe);
+      result.finding = repeat_recipe(probe, op_, c, first, implementation_.deterministic, runner_);
+      if (result.finding) result.probe = probe;
+    }
+    // Each makes the case again, so most cases go without.
+    if (choice.stop_after_one_probe) return;
+  }
 }
 
 Examination Examiner::examine(const Case& c, const CheckChoice& choice) const {
@@ -47,9 +71,16 @@ Examination Examiner::examine(const Case& c, const CheckChoice& choice) const {
   Outcome outcome = runner_.run(op_, c, conditions);
   Examination result{.finding = std::move(outcome.misconduct),
                      .declined = std::move(outcome.declined)};
+  if (outcome.judgement) result.tally = outcome.judgement->tally;
+  if (result.tally.out_of_memory > 0) return result;
   ++(result.declined ? result.tally.unsupported : result.tally.cases);
+  if (c.recipe) result.tally.working = result.tally.cases;
   if (result.declined || result.finding) return result;
   result.checks = {kInputsCheck, kGuardCheck};
+  if (outcome.judgement) {
+    examine_recipe(c, choice, *outcome.judgement, result);
+    return result;
+  }
 
   const Arithmetic arithmetic = implementation_.arithmetic(c.dtype);
   Trial first{c, std::move(outcome.outputs), op_.expect(c, arithmetic)};

@@ -19,9 +19,8 @@ Wide growth(Wide k, Wide u) {
 }
 
 /// Sums in float64 of narrower values still have products and scalars in the contract's float32.
-template <class Real>
-Arithmetic as_judged(Arithmetic arithmetic) {
-  if (std::same_as<Real, double> && arithmetic.accumulator == DType::float64) {
+Arithmetic as_judged(Arithmetic arithmetic, bool values_are_float64) {
+  if (!values_are_float64 && arithmetic.accumulator == DType::float64) {
     arithmetic.intermediates = arithmetic.intermediates.value_or(DType::float32);
   }
   return arithmetic;
@@ -35,15 +34,58 @@ const FloatFormat& narrowest_range(const Arithmetic& arithmetic) {
   return other.largest < accumulator.largest ? other : accumulator;
 }
 
+/// TF32 keeps so little of a subnormal that it is as good as flushed.
+bool flushes(const Arithmetic& arithmetic) {
+  return arithmetic.flushes_subnormals || arithmetic.tf32;
+}
+
+Wide underflow_step(const Arithmetic& arithmetic) {
+  const FloatFormat& format = narrowest_range(arithmetic);
+  return flushes(arithmetic) ? format.smallest_normal : format.smallest_subnormal;
+}
+
+int precision_of(const Arithmetic& arithmetic) {
+  int bits = FloatFormat::of(arithmetic.accumulator).precision;
+  if (arithmetic.tensor_cores) bits = std::min(bits, kTensorCorePrecision);
+  if (!arithmetic.intermediates) return bits;
+  return std::min(bits, FloatFormat::of(*arithmetic.intermediates).precision);
+}
+
+/// An accumulator no wider than the intermediates is narrower than the contract's, so operands
+/// and scalars are rounded on their way into it.
+bool narrows_operands(const Arithmetic& arithmetic) {
+  return arithmetic.intermediates &&
+         size_of(arithmetic.accumulator) <= size_of(*arithmetic.intermediates);
+}
+
+Wide sum_roundoff(const Arithmetic& arithmetic) {
+  const Wide u = FloatFormat::of(arithmetic.accumulator).unit_roundoff;
+  return arithmetic.tensor_cores ? std::max(u, kTensorCoreRoundoff) : u;
+}
+
+Wide compounded(Wide error, Wide more) { return error + more + error * more; }
+
+/// What declarations add to a term of c products, which has c + 1 operands.
+Wide term_error(const Arithmetic& arithmetic, Wide roundings, bool is_chopped) {
+  Wide error = 0;
+  const auto add = [&](Wide u) { error = compounded(error, growth(roundings + 1, u)); };
+  if (is_chopped) add(kTf32Roundoff);
+  if (narrows_operands(arithmetic)) add(FloatFormat::of(arithmetic.accumulator).unit_roundoff);
+  // Each of the c products, and the sum.
+  if (arithmetic.intermediates && arithmetic.intermediates != arithmetic.accumulator) {
+    add(FloatFormat::of(*arithmetic.intermediates).unit_roundoff);
+  }
+  return error;
+}
+
 template <class Real>
 class Analysis : TermFacts {
  public:
   Analysis(const Traced<Real>& traced, const Arithmetic& arithmetic)
       : t_(traced),
-        arithmetic_(as_judged<Real>(arithmetic)),
+        arithmetic_(as_judged(arithmetic, !std::same_as<Real, double>)),
         format_(narrowest_range(arithmetic_)),
-        // TF32 keeps so little of a subnormal that it is as good as flushed.
-        flushes_(arithmetic.flushes_subnormals || arithmetic.tf32),
+        flushes_(flushes(arithmetic)),
         steps_(traced.terms + traced.roundings),
         exact_(is_exact()),
         relative_error_(exact_ ? 0 : relative_error()) {}
@@ -64,51 +106,24 @@ class Analysis : TermFacts {
     return {t_.value, exact_ ? 0 : bound(), classes_of_finite()};
   }
 
-  /// The bits that every partial result is sure to keep.
-  int precision() const {
-    int bits = FloatFormat::of(arithmetic_.accumulator).precision;
-    if (arithmetic_.tensor_cores) bits = std::min(bits, kTensorCorePrecision);
-    if (!arithmetic_.intermediates) return bits;
-    return std::min(bits, FloatFormat::of(*arithmetic_.intermediates).precision);
-  }
-
   bool is_chopped() const { return arithmetic_.tf32 && t_.has(kWiderThanTf32); }
 
-  /// An accumulator no wider than the intermediates is narrower than the contract's, so operands
-  /// and scalars are rounded on their way into it.
-  bool narrows_operands() const {
-    return arithmetic_.intermediates &&
-           size_of(arithmetic_.accumulator) <= size_of(*arithmetic_.intermediates);
+  /// Whether a factor can become 0 or infinite, and then meet another.
+  bool multiplies_rounded_factors() const {
+    return t_.roundings > (narrows_operands(arithmetic_) ? 0 : 1);
   }
 
-  /// Whether a factor can become 0 or infinite, and then meet another.
-  bool multiplies_rounded_factors() const { return t_.roundings > (narrows_operands() ? 0 : 1); }
-
   Wide relative_error() const {
-    const Wide u = FloatFormat::of(arithmetic_.accumulator).unit_roundoff;
-    Wide error = growth(steps_, arithmetic_.tensor_cores ? std::max(u, kTensorCoreRoundoff) : u);
-    const auto compound = [&](Wide more) { error += more + error * more; };
-    // A term of c products has c + 1 operands.
-    if (is_chopped()) compound(growth(t_.roundings + 1, kTf32Roundoff));
-    if (narrows_operands()) compound(growth(t_.roundings + 1, u));
-    // Each of the c products, and the sum.
-    if (arithmetic_.intermediates && arithmetic_.intermediates != arithmetic_.accumulator) {
-      compound(growth(t_.roundings + 1, FloatFormat::of(*arithmetic_.intermediates).unit_roundoff));
-    }
-    return error;
+    return compounded(growth(steps_, sum_roundoff(arithmetic_)),
+                      term_error(arithmetic_, t_.roundings, is_chopped()));
   }
 
   bool may_underflow() const { return t_.least < format_.smallest_normal; }
 
-  /// The smallest change that an underflow can make, before later factors scale it.
-  Wide underflow_step() const {
-    return flushes_ ? format_.smallest_normal : format_.smallest_subnormal;
-  }
-
   bool may_overflow() const {
     // A divisor that has lost most of its bits to underflow is as wild as an overflow.
     return t_.reach * (1 + relative_error_) > format_.largest ||
-           (t_.has(kWildDivisor) && t_.reach * underflow_step() > 0.25L);
+           (t_.has(kWildDivisor) && t_.reach * underflow_step(arithmetic_) > 0.25L);
   }
 
   /// Whether a divisor, or a product of divisors, can be infinite.
@@ -128,7 +143,7 @@ class Analysis : TermFacts {
       return false;
     const int finest = format_.min_exponent - (flushes_ ? 0 : format_.precision - 1);
     return t_.last_bit >= finest && std::isfinite(t_.magnitude) &&
-           std::ilogb(t_.magnitude) < t_.last_bit + precision();
+           std::ilogb(t_.magnitude) < t_.last_bit + precision_of(arithmetic_);
   }
 
   Wide bound() const {
@@ -137,7 +152,7 @@ class Analysis : TermFacts {
     // Sums of subnormals are exact unless flushed; products are not.
     if (t_.roundings > 0 || flushes_ || arithmetic_.intermediates) {
       const Wide scale = t_.reach * (t_.has(kWildDivisor) ? 1 + t_.magnitude : 1);
-      bound += underflow_step() * (t_.roundings + 2) * scale * (1 + relative_error_);
+      bound += underflow_step(arithmetic_) * (t_.roundings + 2) * scale * (1 + relative_error_);
     }
     // An infinite divisor takes its term to 0.
     if (divisors_may_overflow()) bound += t_.magnitude;
@@ -196,6 +211,12 @@ Arithmetic Arithmetic::with_tensor_cores(DType dtype) {
   Arithmetic arithmetic = contract(dtype);
   arithmetic.tensor_cores = size_of(dtype) == 2;
   return arithmetic;
+}
+
+ErrorModel error_model(const Arithmetic& arithmetic, DType dtype, int roundings, bool is_chopped) {
+  const Arithmetic judged = as_judged(arithmetic, dtype == DType::float64);
+  return {precision_of(judged), sum_roundoff(judged), term_error(judged, roundings, is_chopped),
+          narrowest_range(judged), underflow_step(judged)};
 }
 
 std::uint8_t Expectation::class_of(Wide value) {

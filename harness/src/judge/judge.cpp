@@ -56,6 +56,19 @@ std::vector<std::int64_t> wrong_elements(const ExpectedTensor& expected, const T
   return wrong;
 }
 
+Finding wrong_value(const std::string& name, std::vector<std::int64_t> index, const Expectation& e,
+                    const Tensor& got, std::int64_t flat, std::optional<std::byte> poison) {
+  const DType dtype = got.dtype();
+  const Wide value = got.get(flat);
+  const bool unwritten = poison && holds_poison(got, flat, *poison);
+  const Wide bound = e.bound == 0 ? 0 : stored_bound({e.value, e.bound}, dtype);
+  return {
+      kValuesCheck,
+      unwritten ? "the element still holds the poison that outputs start with" : explain(e, value),
+      reports::WrongElement{name, std::move(index), to_text(dtype, value), to_text(dtype, e.value),
+                            fmt::format("{:.3g}", bound)}};
+}
+
 std::optional<Finding> judge(const Expected& expected, const Tensors& got, Tally& tally,
                              std::optional<std::byte> poison) {
   for (const auto& [name, tensor] : got) {
@@ -73,15 +86,7 @@ std::optional<Finding> judge(const Expected& expected, const Tensors& got, Tally
       tally.exact += e.bound == 0 ? 1 : 0;
       tally.weak += is_weak(e, dtype) ? 1 : 0;
       if (is_right(wanted, tensor, i)) continue;
-
-      const Wide value = tensor.get(i);
-      const bool unwritten = poison && holds_poison(tensor, i, *poison);
-      const Wide bound = e.bound == 0 ? 0 : stored_bound({e.value, e.bound}, dtype);
-      return Finding{kValuesCheck,
-                     unwritten ? "the element still holds the poison that outputs start with"
-                               : explain(e, value),
-                     reports::WrongElement{name, unravel(i, tensor.shape()), to_text(dtype, value),
-                                           to_text(dtype, e.value), fmt::format("{:.3g}", bound)}};
+      return wrong_value(name, unravel(i, tensor.shape()), e, tensor, i, poison);
     }
   }
   return std::nullopt;

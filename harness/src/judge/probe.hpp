@@ -33,6 +33,10 @@ struct ProbeContext {
 /// Any of the probes that run the case, or its like, under other conditions.
 ProbeResult check_conduct(const std::string& probe, bool deterministic,
                           const ProbeContext& context);
+/// The repeat or the graph capture, for a recipe.
+std::optional<Finding> repeat_recipe(const std::string& probe, const Operator& op, const Case& c,
+                                     const Judgement& first, bool deterministic, Runner& runner);
+ProbeResult check_bad_indices(const Implementation& implementation, const ProbeContext& context);
 ProbeResult check_law(const Law& law, const ProbeContext& context);
 ProbeResult check_finite_differences(const Derivative& derivative, const ProbeContext& context);
 

@@ -3,24 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include "run/guards.hpp"
 
 namespace backcheck::harness {
 namespace {
-
-constexpr std::size_t kAlignment = 256;
-
-/// Larger buffers get wider guards, since their kernels stray in larger steps.
-std::size_t guard_bytes(std::size_t buffer_bytes) {
-  return std::clamp<std::size_t>(buffer_bytes / kAlignment, 2, 64) * kAlignment;
-}
-
-std::size_t elements_off_alignment(std::uint64_t misalignment, std::string_view name) {
-  if (misalignment == 0) return 0;
-  Draw draw(misalignment, name);
-  return draw.below(3) == 0 ? 1 + draw.below(3) : 0;
-}
 
 /// NaN lies between the elements, and as far as a row-major misreading would reach.
 Tensor spread(const Tensor& tensor, std::span<const std::int64_t> strides) {
@@ -45,11 +31,9 @@ Tensor spread(const Tensor& tensor, std::span<const std::int64_t> strides) {
 const Arena::Buffer& Arena::add(const Job& job, const std::string& name, std::size_t bytes,
                                 std::size_t element, std::byte fill, bool arrives_late) {
   const std::size_t guard_begin = image_.size();
-  const std::size_t offset =
-      std::max(element, job.alignment) * elements_off_alignment(job.conditions.misalignment, name);
-  const std::size_t begin = guard_begin + guard_bytes(bytes) + offset;
-  const std::size_t guard_end =
-      (begin + bytes + guard_bytes(bytes) + kAlignment - 1) / kAlignment * kAlignment;
+  const std::size_t begin = guard_begin + guard_bytes(bytes) + offset_of(job, name, element);
+  const std::size_t guard_end = (begin + bytes + guard_bytes(bytes) + kBufferAlignment - 1) /
+                                kBufferAlignment * kBufferAlignment;
   image_.resize(guard_end, fill);
   return buffers_.emplace_back(
       Buffer{name, guard_begin, begin, begin + bytes, guard_end, fill, arrives_late, {}});
@@ -105,7 +89,7 @@ void Arena::upload() {
   if (exact_allocations_) {
     for (Buffer& buffer : buffers_) {
       buffer.own_allocation =
-          device_.allocate(buffer.end - buffer.begin + buffer.begin % kAlignment);
+          device_.allocate(buffer.end - buffer.begin + buffer.begin % kBufferAlignment);
       device_.upload(address(buffer.name), contents(buffer.name));
     }
   } else {
@@ -142,7 +126,7 @@ const Arena::Buffer& Arena::find(std::string_view name) const {
 
 std::byte* Arena::address(std::string_view name) const {
   const Buffer& buffer = find(name);
-  return exact_allocations_ ? buffer.own_allocation.get() + buffer.begin % kAlignment
+  return exact_allocations_ ? buffer.own_allocation.get() + buffer.begin % kBufferAlignment
                             : block_.memory.get() + buffer.begin;
 }
 
@@ -154,14 +138,11 @@ std::span<const std::byte> Arena::contents(std::string_view name) const {
 std::optional<Finding> Arena::check_guards() const {
   for (const Buffer& buffer : buffers_) {
     for (std::size_t at = buffer.end; at < buffer.guard_end; ++at) {
-      if (image_[at] == buffer.guard) continue;
-      return Finding{kGuardCheck, fmt::format("a write {} bytes past the end of {}",
-                                              at - buffer.end, buffer.name)};
+      if (image_[at] != buffer.guard) return write_past_the_end(buffer.name, at - buffer.end);
     }
     for (std::size_t at = buffer.begin; at-- > buffer.guard_begin;) {
       if (image_[at] == buffer.guard) continue;
-      return Finding{kGuardCheck, fmt::format("a write {} bytes before the start of {}",
-                                              buffer.begin - at, buffer.name)};
+      return write_before_the_start(buffer.name, buffer.begin - 1 - at);
     }
   }
   return std::nullopt;
@@ -176,10 +157,8 @@ std::optional<Finding> Arena::check_inputs(const Job& job) const {
     }
     const auto changed = std::ranges::mismatch(after, before.bytes()).in1;
     const auto flat = (changed - after.begin()) / static_cast<int>(size_of(given.dtype()));
-    const std::string place =
-        spread_.contains(name) ? ""
-                               : fmt::format("[{}]", fmt::join(unravel(flat, given.shape()), ", "));
-    return Finding{kInputsCheck, fmt::format("the input {}{} was written", name, place)};
+    if (spread_.contains(name)) return input_written(name, std::nullopt);
+    return input_written(name, unravel(flat, given.shape()));
   }
   return std::nullopt;
 }

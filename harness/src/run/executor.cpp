@@ -3,6 +3,9 @@
 #include <atomic>
 #include <thread>
 
+#include "run/captured_output.hpp"
+#include "working/resident_call.hpp"
+
 namespace backcheck::harness {
 namespace {
 
@@ -10,6 +13,23 @@ namespace {
 constexpr std::chrono::microseconds kRivalry{500};
 
 thread_local std::weak_ptr<const void> current_memory;
+
+ScratchOf<std::size_t> scratch_of(const Implementation& implementation, const Call& call) {
+  return implementation.scratch_bytes ? implementation.scratch_bytes(call)
+                                      : ScratchOf<std::size_t>();
+}
+
+/// For the harness's own steps, whose failures are no kernel's. False if they ran out of memory.
+bool has_room_for(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::bad_alloc&) {
+    return false;
+  } catch (const DeviceError& error) {
+    throw MachineFault(error.what());
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -19,10 +39,13 @@ Executor::Executor(DeviceKind kind, int gpu_ordinal)
     : kind_(kind),
       gpu_ordinal_(gpu_ordinal),
       device_(Device::open(kind, gpu_ordinal)),
-      arena_(*device_) {}
+      arena_(*device_),
+      pool_(*device_) {}
 
-Outcome Executor::run(const Implementation& implementation, const Job& job) {
+Outcome Executor::run(const Operator& op, const Implementation& implementation, const Job& job) {
   device_->attach_thread();
+  if (job.recipe_case) return run_recipe(op, implementation, job);
+  if (job.conditions.bad_index) return run_on_bad_index(implementation, job);
   const auto& rival_inputs = job.conditions.rival_inputs;
   return rival_inputs ? run_beside_rival(implementation, job, *rival_inputs)
                       : run_alone(implementation, job);
@@ -55,7 +78,7 @@ Outcome Executor::attempt(const std::function<Outcome()>& step) {
     try {
       device_->synchronize();
     } catch (const DeviceError&) {
-      return {.misconduct = Finding{"ruined context", error.what()}};
+      return {.misconduct = Finding{kRuinedContextCheck, error.what()}};
     }
     return {.misconduct = Finding{kErrorCheck, error.what()}};
   }
@@ -64,26 +87,58 @@ Outcome Executor::attempt(const std::function<Outcome()>& step) {
 Launch Executor::prepare(const Implementation& implementation, const Job& job) {
   memory_.reset();
   Call call = described(job);
-  const auto scratch =
-      implementation.scratch_bytes ? implementation.scratch_bytes(call) : ScratchOf<std::size_t>();
-  try {
-    arena_.place(job, scratch, call);
-  } catch (const DeviceError& error) {
-    throw MachineFault(error.what());
-  }
+  const auto scratch = scratch_of(implementation, call);
+  if (!has_room_for([&] { arena_.place(job, scratch, call); })) throw std::bad_alloc();
   current_memory = memory_ = arena_.memory();
   return implementation.prepare(call);
+}
+
+std::optional<Finding> Executor::start(const Launch& launch, const Job& job) {
+  if (job.conditions.launching != Launching::captured) {
+    launch();
+  } else if (const auto refusal = device_->run_captured(launch)) {
+    return Finding{kCaptureCheck, "the call cannot be captured: " + *refusal};
+  }
+  return std::nullopt;
+}
+
+Outcome Executor::run_recipe(const Operator& op, const Implementation& implementation,
+                             const Job& job) {
+  memory_.reset();
+  pool_.reset();
+  const auto out_of_memory = [] {
+    return Outcome{.judgement = Judgement{.tally = {.out_of_memory = 1}}};
+  };
+  std::optional<ResidentCall> resident;
+  if (!has_room_for([&] { resident.emplace(op, job, pool_); })) return out_of_memory();
+  return attempt([&]() -> Outcome {
+    Call call = resident->described();
+    const auto scratch = scratch_of(implementation, call);
+    if (!has_room_for([&] { resident->place(scratch, call); })) return out_of_memory();
+    current_memory = memory_ = pool_.memory();
+    const Launch launch = implementation.prepare(call);
+    if (auto refusal = start(launch, job)) return {.misconduct = std::move(refusal)};
+    return resident->collect(implementation.arithmetic(job.recipe_case->dtype));
+  });
+}
+
+Outcome Executor::run_on_bad_index(const Implementation& implementation, const Job& job) {
+  // A GPU's assertion names its cause only in what the driver prints.
+  std::optional<CapturedOutput> printed;
+  if (kind_ == DeviceKind::cuda) printed.emplace();
+  Outcome outcome = run_alone(implementation, job);
+  if (!outcome.misconduct) return outcome;
+  if (printed) outcome.misconduct->message += "\n" + printed->text();
+  if (outcome.misconduct->check != kErrorCheck) return outcome;
+  Outcome stray = arena_.collect(job);
+  return stray.misconduct ? stray : outcome;
 }
 
 Outcome Executor::run_alone(const Implementation& implementation, const Job& job) {
   return attempt([&]() -> Outcome {
     const Launch launch = prepare(implementation, job);
     if (job.conditions.launching == Launching::busy_stream) arena_.deliver_late();
-    if (job.conditions.launching != Launching::captured) {
-      launch();
-    } else if (const auto refusal = device_->run_captured(launch)) {
-      return {.misconduct = Finding{kCaptureCheck, "the call cannot be captured: " + *refusal}};
-    }
+    if (auto refusal = start(launch, job)) return {.misconduct = std::move(refusal)};
     Outcome outcome = arena_.collect(job);
     for (int i = 0; i < job.conditions.timed_repeats && !outcome.misconduct; ++i) {
       outcome.samples_us.push_back(device_->time(launch));

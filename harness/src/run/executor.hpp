@@ -1,6 +1,7 @@
 #pragma once
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/device_pool.hpp>
 
 #include "run/arena.hpp"
 
@@ -20,9 +21,15 @@ class Executor {
   Executor(DeviceKind kind, int gpu_ordinal);
 
   /// Whatever the implementation's own code throws is its outcome.
-  Outcome run(const Implementation& implementation, const Job& job);
+  Outcome run(const Operator& op, const Implementation& implementation, const Job& job);
+
+  Device& device() const { return *device_; }
 
  private:
+  Outcome run_recipe(const Operator& op, const Implementation& implementation, const Job& job);
+  Outcome run_on_bad_index(const Implementation& implementation, const Job& job);
+  /// Returns what is wrong, if the call cannot be launched as the job says.
+  std::optional<Finding> start(const Launch& launch, const Job& job);
   Outcome run_alone(const Implementation& implementation, const Job& job);
   Outcome run_beside_rival(const Implementation& implementation, const Job& job,
                            const Tensors& rival_inputs);
@@ -35,6 +42,7 @@ class Executor {
   int gpu_ordinal_;
   std::unique_ptr<Device> device_;
   Arena arena_;
+  DevicePool pool_;
   std::shared_ptr<const void> memory_;
   std::unique_ptr<Executor> rival_;
 };

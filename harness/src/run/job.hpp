@@ -4,7 +4,7 @@
 
 namespace backcheck::harness {
 
-/// All that is needed to make one call, with no operator at hand.
+/// All that is needed to make one call.
 struct Job {
   std::string op;
   Tensors inputs;
@@ -15,6 +15,10 @@ struct Job {
   std::size_t alignment = 0;
   bool exact_allocations = false;
   std::size_t memory_bytes = 0;
+  /// In place of the inputs and the outputs' specs, which the operator makes from it.
+  std::optional<Case> recipe_case{};
+  /// If set there is no call: the worker commits a fault that this sanitizer tool must report.
+  std::string planted_for{};
 };
 
 /// The call as the kernel's habits need it, which may ask for more outputs than the case does.

@@ -22,7 +22,7 @@ class LocalRunner : public Runner {
     const std::scoped_lock turn(mutex_);
     if (options_.should_stop && options_.should_stop()) throw Interrupted();
     const CrashNote note;
-    return as_asked(executor_.run(implementation_, job), c);
+    return as_asked(executor_.run(op, implementation_, job), c);
   }
 
  private:
@@ -36,6 +36,9 @@ class LocalRunner : public Runner {
 
 std::unique_ptr<Runner> make_local_runner(const Implementation& implementation,
                                           const WorkerOptions& options) {
+  if (!options.sanitizer.empty()) {
+    throw InvalidArgument("a sanitizer needs a kernel that a worker can load, not a closure");
+  }
   return std::make_unique<LocalRunner>(implementation, options);
 }
 

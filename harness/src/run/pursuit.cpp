@@ -10,6 +10,7 @@
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/saving.hpp>
 #include <backcheck/harness/shrink.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 
 #include "diagnose/pictures.hpp"
 #include "diagnose/symptoms.hpp"
@@ -66,7 +67,9 @@ void Pursuit::report(reports::Verification& verification, int jobs) {
     failure_.diagnosis.push_back(fmt::format("nothing more could be run: {}", error.what()));
   }
   if (hangs) failure_.finding = suspect_.finding;  // which says how long it was given at first
-  failure_.pictures = pictures_of_patterns(op_, suspect_.c);
+  if (const Case& pictured = suspect_.c.recipe ? smallest_ : suspect_.c; !pictured.recipe) {
+    failure_.pictures = pictures_of_patterns(op_, pictured);
+  }
   if (const auto& evidence = suspect_.examination.evidence) {
     std::ranges::move(pictures_of_errors(*evidence), std::back_inserter(failure_.pictures));
   }
@@ -160,14 +163,15 @@ void Pursuit::diagnose(int jobs) {
   std::mutex mutex;
   for_each_until(jobs, [&](std::int64_t index) {
     if (index >= kMostCasesToDiagnose || std::chrono::steady_clock::now() > deadline) return false;
-    const Generated generated = generate_case(op_, options_, index, implementation_.tile_sizes);
+    const Generated generated = case_of_run(op_, implementation_, options_, index);
+    if (generated.c.recipe && !suspect_.c.recipe) return true;
     const Examination seen = examiner_.examine(generated.c, same_check_);
     Traits traits = traits_of(op_, generated.c, generated.classes);
     const std::scoped_lock lock(mutex);
     if (!seen.finding) {
       const bool was_probed = same_check_.probes.empty() ||
                               std::ranges::count(seen.checks, same_check_.probes.front()) > 0;
-      if (!seen.declined && was_probed) passing.push_back(std::move(traits));
+      if (seen.tally.cases > 0 && was_probed) passing.push_back(std::move(traits));
     } else if (seen.finding->check == failure_.finding.check && !is_known_(traits, *seen.finding)) {
       failing.push_back(std::move(traits));
       if (seen.evidence) symptoms.add(*seen.evidence);
@@ -175,6 +179,12 @@ void Pursuit::diagnose(int jobs) {
     return failing.size() < kEnoughFailures;
   });
   if (failing.empty()) return;
+  // Recipes say little of their classes, so where other cases fail too they would hide the cause.
+  const auto is_recipe = [](const Traits& t) { return t.facts.contains(kWorkingSizesClass); };
+  if (!std::ranges::all_of(failing, is_recipe)) {
+    std::erase_if(failing, is_recipe);
+    std::erase_if(passing, is_recipe);
+  }
 
   const std::vector<Condition> conditions = common_ground(failing, passing);
   for (const Condition& condition : conditions) failure_.conditions.push_back(condition.text());

@@ -10,21 +10,71 @@
 namespace backcheck::harness {
 namespace {
 
-constexpr int kMostLines = 6;
+constexpr std::size_t kMostLines = 6;
+
+/// A heading, and the indented lines below it.
+using Entry = std::vector<std::string>;
 
 /// Valgrind starts its lines with "==PID== ", and compute-sanitizer with "========= ".
-std::string_view without_prefix(std::string_view line) {
-  return line.substr(std::min(line.find(' '), line.size() - 1) + 1);
+std::vector<Entry> entries_of(std::istream& log) {
+  std::vector<Entry> entries;
+  for (std::string line; std::getline(log, line);) {
+    const std::size_t blank = line.find(' ');
+    if (!line.starts_with("==") || blank >= line.size() - 1) continue;
+    if (line[blank + 1] != ' ') entries.emplace_back();
+    if (!entries.empty()) entries.back().push_back(line.substr(blank + 1));
+  }
+  return entries;
 }
 
-/// Both tools also write banners, summaries and notes of their own.
-bool starts_a_report(std::string_view text) {
-  const auto starts = {"Invalid ",    "Misaligned ",   "Mismatched free", "Uninitialized ",
-                       "Error: Race", "Barrier error", "Out-of-range ",   "Stack overflow"};
+bool starts_with_any(const std::string& text, std::initializer_list<const char*> starts) {
   return std::ranges::any_of(starts, [&](const char* start) { return text.starts_with(start); });
 }
 
+bool mentions(const Entry& entry, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(entry, [&](const std::string& line) {
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return line.find(word) != line.npos; });
+  });
+}
+
+bool is_harmless(const Entry& entry, bool expects_assertion) {
+  const std::string& heading = entry.front();
+  if (heading.starts_with("Program hit ")) {
+    // NVIDIA's libraries try calls that may fail, to learn what the driver has.
+    return mentions(entry, {"libcublas", "libcusparse", "libcudnn", "libnccl", "GetProcAddress"}) ||
+           (expects_assertion && mentions(entry, {"cudaErrorAssert", "CUDA_ERROR_ASSERT"}));
+  }
+  // The warnings are Valgrind's, about what it cannot follow.
+  return starts_with_any(
+      heading, {"COMPUTE-SANITIZER", "ERROR SUMMARY", "RACECHECK SUMMARY", "Thread ",
+                "Warning: set address range", "Warning: noted but", "Warning: client switching",
+                "Warning: ignored attempt", "Warning: invalid file descriptor"});
+}
+
 }  // namespace
+
+const char* sanitizer_for(DeviceKind device) {
+  return device == DeviceKind::cuda ? "compute-sanitizer" : "valgrind";
+}
+
+std::optional<Finding> first_report(std::istream& log, bool expects_assertion) {
+  for (const Entry& entry : entries_of(log)) {
+    if (is_harmless(entry, expects_assertion)) continue;
+    std::string message = entry.front();
+    if (starts_with_any(message, {"Internal Sanitizer", "Error: Device not supported",
+                                  "Error: Failed to", "Unable to", "Valgrind: FATAL"})) {
+      throw DeviceError("the sanitizer failed: " + message);
+    }
+    for (std::size_t i = 1; i < std::min(entry.size(), kMostLines); ++i) {
+      // The stack goes on into our own frames.
+      if (i > 1 && entry[i].find("backcheck::harness") != std::string::npos) break;
+      message += "\n" + entry[i];
+    }
+    return Finding{kSanitizerCheck, message};
+  }
+  return std::nullopt;
+}
 
 bool is_under_sanitizer(const WorkerOptions& options) {
   for (char** variable = environ; *variable != nullptr; ++variable) {
@@ -45,27 +95,17 @@ SanitizerLog::~SanitizerLog() { ::unlink(path_.c_str()); }
 
 std::vector<std::string> SanitizerLog::command(DeviceKind device, const std::string& tool) const {
   if (device == DeviceKind::cuda) {
-    // Libraries call CUDA in ways that fail on purpose.
-    return {"compute-sanitizer",   "--tool", tool,         "--target-processes", "all",
-            "--report-api-errors", "no",     "--log-file", path_.string()};
+    return {sanitizer_for(device), "--tool",      tool, "--target-processes", "all",
+            "--log-file",          path_.string()};
   }
   // The padding in a worker's messages is never set.
-  return {"valgrind", "--quiet", "--partial-loads-ok=no", "--undef-value-errors=no",
+  return {sanitizer_for(device), "--quiet", "--partial-loads-ok=no", "--undef-value-errors=no",
           "--log-file=" + path_.string()};
 }
 
-std::optional<Finding> SanitizerLog::finding() const {
+std::optional<Finding> SanitizerLog::finding(bool expects_assertion) const {
   std::ifstream log(path_);
-  std::string message;
-  int lines = 0;
-  for (std::string line; lines < kMostLines && std::getline(log, line);) {
-    const std::string_view text = without_prefix(line);
-    if (lines == 0 && !starts_a_report(text)) continue;
-    // The stack goes on into our own frames.
-    if (text.empty() || (lines > 1 && text.find("backcheck::harness") != text.npos)) break;
-    message.append(lines++ == 0 ? "" : "\n").append(text);
-  }
-  return lines == 0 ? std::nullopt : std::optional(Finding{kSanitizerCheck, message});
+  return first_report(log, expects_assertion);
 }
 
 }  // namespace backcheck::harness

@@ -3,11 +3,28 @@
 #include <algorithm>
 
 #include <backcheck/harness/declarations.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 
 namespace backcheck::harness {
 
 using reports::Verdict;
 using reports::Verification;
+
+namespace {
+
+reports::Coverage coverage_of(const Operator& op, const Generated& generated,
+                              ByName<std::int64_t> sizes) {
+  const Case& c = generated.c;
+  sizes.merge(c.recipe ? ByName<std::int64_t>(c.recipe->sizes) : op.sizes(c));
+  reports::Coverage coverage;
+  for (const auto& [name, size] : sizes) coverage.sizes[name] = {size, size};
+  for (const auto& [name, value] : traits_of(op, c, generated.classes).settings) {
+    if (name != "dtype") coverage.settings[name] = {value};
+  }
+  return coverage;
+}
+
+}  // namespace
 
 Scoreboard::Scoreboard(const Operator& op, const Implementation& implementation,
                        const WorkerOptions& workers, const std::vector<KnownFault>& known_failures)
@@ -30,6 +47,10 @@ Scoreboard::Scoreboard(const Operator& op, const Implementation& implementation,
   }
 }
 
+void Scoreboard::require(const std::vector<DType>& dtypes) {
+  for (const DType dtype : dtypes) verification_.named_dtypes.emplace_back(name_of(dtype));
+}
+
 bool Scoreboard::Known::covers(const Traits& traits) const {
   return std::ranges::all_of(conditions, [&](const Condition& c) { return c.holds(traits); });
 }
@@ -41,7 +62,13 @@ bool Scoreboard::is_known(const Traits& traits, const Finding& finding) const {
 
 bool Scoreboard::count_known(const Generated& generated, const std::optional<Finding>& finding) {
   if (known_.empty()) return false;
-  const Traits traits = traits_of(op_, generated.c, generated.classes);
+  std::vector<std::string> classes = generated.classes;
+  // Writing a recipe out takes long, so only a failure is worth knowing the classes of.
+  if (generated.c.recipe && finding) {
+    std::ranges::move(op_.working->classify(written_out(op_, generated.c)),
+                      std::back_inserter(classes));
+  }
+  const Traits traits = traits_of(op_, generated.c, classes);
   for (std::size_t i = 0; i < known_.size(); ++i) {
     if (!known_[i].covers(traits)) continue;
     ++verification_.known_failures[i].covered;
@@ -55,6 +82,9 @@ bool Scoreboard::add(const Generated& generated, const Examination& examination)
   const std::string type(name_of(dtype));
   verification_.dtypes[type] += examination.tally;
   verification_.arithmetic[type] = describe(implementation_.arithmetic(dtype));
+  if (examination.tally.out_of_memory > 0) return false;
+  (examination.declined ? verification_.declined : verification_.judged)[type] +=
+      coverage_of(op_, generated, examination.sizes);
   if (examination.declined) {
     verification_.declined_because = *examination.declined;
     return false;

@@ -17,6 +17,9 @@ class Scoreboard {
 
   /// Returns whether the case failed in a way that is known.
   bool add(const Generated& generated, const Examination& examination);
+  /// There is no pass if the implementation declines all the cases of one of these.
+  void require(const std::vector<DType>& dtypes);
+  void fall_short(std::int64_t cases) { verification_.unfilled = cases; }
   bool is_known(const Traits& traits, const Finding& finding) const;
 
   reports::Verification skipped(const std::string& reason) const;

@@ -7,6 +7,7 @@
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/shrink.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 
 namespace backcheck::harness {
 namespace {
@@ -139,11 +140,50 @@ void add_values(const Operator& op, const Case& c, int level, std::vector<Edit>&
   }
 }
 
+/// Each cut is a power of two, as those of an axis are.
+void add_recipe_edits(const WorkingSizes& working, const Recipe& recipe, std::vector<Edit>& edits) {
+  for (int level = 0; level < kLevels; ++level) {
+    for (const Extent& extent : working.extents) {
+      const std::int64_t size = recipe.sizes.at(extent.name);
+      const auto length =
+          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)) >> level);
+      if (length == 0 || size == extent.least) continue;
+      edits.emplace_back([&extent, left = std::max(size - length, extent.least)](Case& copy) {
+        copy.recipe.value().sizes[extent.name] = left;
+        return true;
+      });
+    }
+  }
+  for (const Setting& setting : working.choices) {
+    for (const std::string& choice : setting.choices) {
+      if (choice == recipe.choices.at(setting.name)) break;
+      edits.emplace_back([&setting, &choice](Case& copy) {
+        copy.recipe.value().choices[setting.name] = choice;
+        return true;
+      });
+    }
+  }
+}
+
+/// Throws InvalidArgument if an edit has spoilt the case.
+void settle(const Operator& op, Case& c) {
+  if (c.recipe) {
+    check_recipe(op, c);
+    return;
+  }
+  recompute_saved(op, c);
+  requested_specs(op, c);
+}
+
 /// Large cuts come first, and values last, since the cuts leave few of them. A step goes on from
 /// its own edit and comes round to the earlier ones, which have just failed.
 rc::Seq<Step> simpler_cases(const Operator& op, const Step& step) {
   std::vector<Edit> edits;
-  add_cuts(op, step.c, edits);
+  if (step.c.recipe) {
+    add_recipe_edits(*op.working, *step.c.recipe, edits);
+  } else {
+    add_cuts(op, step.c, edits);
+  }
   add_choices(op, step.c, edits);
   for (int level = 0; 2 << level <= most_ranges(step.c); ++level) {
     add_values(op, step.c, level, edits);
@@ -156,8 +196,7 @@ rc::Seq<Step> simpler_cases(const Operator& op, const Step& step) {
         Step next{c, place % edits.size()};
         try {
           if (!edits[next.edit](next.c)) return rc::Nothing;
-          recompute_saved(op, next.c);
-          requested_specs(op, next.c);
+          settle(op, next.c);
         } catch (const InvalidArgument&) {
           return rc::Nothing;
         }
@@ -165,16 +204,15 @@ rc::Seq<Step> simpler_cases(const Operator& op, const Step& step) {
       });
 }
 
-}  // namespace
+using Clock = std::chrono::steady_clock;
 
-Shrunk shrink(const Operator& op, const Case& failing,
-              const std::function<bool(const Case&)>& still_fails, std::chrono::seconds budget) {
-  const auto deadline = std::chrono::steady_clock::now() + budget;
+Shrunk descend(const Operator& op, const Case& failing,
+               const std::function<bool(const Case&)>& still_fails, Clock::time_point deadline) {
   Shrunk shrunk{failing};
   auto children = rc::shrinkable::shrinkRecur(Step{failing}, [&op](const Step& step) {
                     return simpler_cases(op, step);
                   }).shrinks();
-  while (std::chrono::steady_clock::now() < deadline) {
+  while (Clock::now() < deadline) {
     const auto child = children.next();
     if (!child) break;
     Case candidate = child->value().c;
@@ -182,6 +220,21 @@ Shrunk shrink(const Operator& op, const Case& failing,
     shrunk = {std::move(candidate), shrunk.steps + 1};
     children = child->shrinks();
   }
+  return shrunk;
+}
+
+}  // namespace
+
+Shrunk shrink(const Operator& op, const Case& failing,
+              const std::function<bool(const Case&)>& still_fails, std::chrono::seconds budget) {
+  const auto start = Clock::now();
+  if (!failing.recipe) return descend(op, failing, still_fails, start + budget);
+  Shrunk cut = descend(op, failing, still_fails, start + budget / 2);
+  if (budget.count() == 0 || !suits_the_reference(op.working->cost(cut.c))) return cut;
+  const Case written = written_out(op, cut.c);
+  if (!still_fails(written)) return cut;
+  Shrunk shrunk = descend(op, written, still_fails, start + budget);
+  shrunk.steps += cut.steps;
   return shrunk;
 }
 

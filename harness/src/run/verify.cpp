@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <mutex>
+#include <set>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,8 +12,8 @@
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
 
-#include "judge/new_data.hpp"
 #include "run/pursuit.hpp"
+#include "run/refill.hpp"
 #include "run/scoreboard.hpp"
 
 namespace backcheck::harness {
@@ -70,7 +71,10 @@ class PropertyRun {
         scoreboard_(scoreboard),
         runner_(make_runner(implementation, workers_of(options))),
         examiner_(op, implementation, *runner_),
-        probes_(examiner_.probes()) {}
+        probes_(examiner_.probes()),
+        usual_probes_(probes_) {
+    if (std::erase(usual_probes_, kBadIndicesCheck) > 0) choose_cases_for_bad_indices();
+  }
 
   Verification run() {
     bool was_interrupted = false;
@@ -105,25 +109,70 @@ class PropertyRun {
     for (std::int64_t i = 0; i < std::ssize(stored) && !suspect_; ++i) {
       const auto& [origin, c] = stored[i];
       if (std::ranges::count(dtypes, c.dtype) == 0) continue;
-      examine(i - std::ssize(stored), origin, {c, {}}, {true, probes_});
+      examine(i - std::ssize(stored), origin, {c, {}},
+              {true, origin.starts_with("pinned") ? usual_probes_ : probes_});
     }
   }
 
-  void examine_generated() {
-    const auto start = Clock::now();
-    for_each_until(job_count(options_), [&](std::int64_t turn) {
-      const std::int64_t index = turn * options_.shard.count + options_.shard.index - 1;
-      if (index >= options_.cases || (options_.time && Clock::now() - start > *options_.time)) {
-        return false;
+  /// On a GPU each bad index may cost a worker, so only a few cases get them: those with the most
+  /// kinds to try, among the first.
+  void choose_cases_for_bad_indices() {
+    const std::int64_t candidates =
+        std::min<std::int64_t>(options_.cases, options_.pattern ? 4 : 40);
+    std::vector<std::pair<std::int64_t, std::int64_t>> ranked;
+    for (std::int64_t index = 0; index < candidates; ++index) {
+      std::int64_t kinds = 0;
+      const Case c = case_of_run(op_, implementation_, options_, index).c;
+      for (const InputSpec& input : op_.inputs) {
+        const auto found = c.inputs.find(input.name);
+        if (input.kind != InputKind::index || found == c.inputs.end()) continue;
+        if (found->second.size() > 0) kinds += found->second.dtype() == DType::int64 ? 3 : 2;
       }
-      // One probe a case keeps the rate up. The first that applies, in a random order, is taken.
-      CheckChoice choice{true, {}, true};
-      Draw draw(options_.seed, "probes", index);
-      for (const auto p : draw.permutation(std::ssize(probes_)))
-        choice.probes.push_back(probes_[p]);
+      if (kinds > 0) ranked.emplace_back(-kinds, index);
+    }
+    std::ranges::sort(ranked);
+    ranked.resize(
+        std::min<std::size_t>(ranked.size(), implementation_.device == DeviceKind::cuda ? 1 : 12));
+    for (const auto& [kinds, index] : ranked) bad_index_cases_.insert(index);
+  }
+
+  /// One probe a case keeps the rate up. The first that applies, in a random order, is taken.
+  CheckChoice checks_for(std::int64_t index) const {
+    CheckChoice choice{true, {}, true};
+    if (bad_index_cases_.contains(index)) choice.probes.emplace_back(kBadIndicesCheck);
+    Draw draw(options_.seed, "probes", index);
+    for (const auto p : draw.permutation(std::ssize(usual_probes_))) {
+      choice.probes.push_back(usual_probes_[p]);
+    }
+    return choice;
+  }
+
+  bool is_out_of_time() const { return options_.time && Clock::now() - start_ > *options_.time; }
+
+  /// Judges the shard's next `count` cases, as `drawn` narrows them.
+  void examine_round(std::int64_t count, const VerifyOptions& drawn) {
+    const auto jobs = static_cast<int>(std::min<std::int64_t>(job_count(options_), count));
+    for_each_until(jobs, [&](std::int64_t turn) {
+      if (turn >= count || is_out_of_time()) return false;
+      const std::int64_t index = (turns_ + turn) * options_.shard.count + options_.shard.index - 1;
       return examine(index, fmt::format("case {} of seed {}", index, options_.seed),
-                     generate_case(op_, options_, index, implementation_.tile_sizes), choice);
+                     case_of_run(op_, implementation_, drawn, index), checks_for(index));
     });
+    turns_ += count;
+  }
+
+  /// Each round replaces the cases that the last one declined. A round depends only on the whole of
+  /// those before it, so the threads change nothing.
+  void examine_generated() {
+    start_ = Clock::now();
+    const auto& [shard, shards] = options_.shard;
+    const std::int64_t budget =
+        options_.cases / shards + (shard <= options_.cases % shards ? 1 : 0);
+    examine_round(budget, options_);
+    while (!suspect_ && !is_out_of_time() && refill_.missing(budget) > 0) {
+      if (!refill_.is_worth_a_round(budget)) return scoreboard_.fall_short(refill_.missing(budget));
+      examine_round(refill_.missing(budget), narrowed(op_, options_, scoreboard_.result(probes_)));
+    }
   }
 
   bool examine(std::int64_t index, const std::string& origin, Generated generated,
@@ -133,7 +182,8 @@ class PropertyRun {
     Examination examination = examiner_.examine(generated.c, options_.checks.value_or(usual));
     const std::scoped_lock lock(mutex_);
     const bool is_known = scoreboard_.add(generated, examination);
-    if (options_.on_progress) options_.on_progress(++examined_);
+    if (index >= 0) refill_.add(generated.c, examination);
+    if (options_.on_progress) options_.on_progress(examined_ += examination.tally.cases);
     if (!examination.finding) return true;
     const Finding finding = *examination.finding;
     if (is_known && finding.check == kHangCheck) runner_->lose_patience();
@@ -151,37 +201,17 @@ class PropertyRun {
   std::unique_ptr<Runner> runner_;
   Examiner examiner_;
   std::vector<std::string> probes_;
+  std::vector<std::string> usual_probes_;
+  std::set<std::int64_t> bad_index_cases_;
+  Clock::time_point start_;
+  std::int64_t turns_ = 0;
   std::mutex mutex_;
+  Refill refill_;
   std::int64_t examined_ = 0;
   std::optional<Suspect> suspect_;
 };
 
 }  // namespace
-
-std::vector<DType> dtypes_for(const Operator& op, const VerifyOptions& options) {
-  std::vector<DType> dtypes = op.dtypes(options.where);
-  if (options.dtypes.empty()) return dtypes;
-  std::erase_if(dtypes,
-                [&](DType dtype) { return std::ranges::count(options.dtypes, dtype) == 0; });
-  return dtypes;
-}
-
-Generated generate_case(const Operator& op, const VerifyOptions& options, std::int64_t index,
-                        const std::vector<std::int64_t>& tile_sizes) {
-  const std::vector<DType> dtypes = dtypes_for(op, options);
-  const std::int64_t shape = options.most_shapes > 0 ? index % options.most_shapes : index;
-  Draw draw(options.seed, op.name, shape);
-  draw.favour(tile_sizes);
-  Generated generated =
-      op.generate(draw, {dtypes[shape % dtypes.size()], options.where, options.pattern});
-  op.complete(generated.c);
-  if (shape != index) {
-    draw = Draw(options.seed, op.name, index);
-    redraw_values(op, generated, draw);
-  }
-  generated.c.check_seed = draw.bits() >> 1;  // a case file holds it as an int64
-  return generated;
-}
 
 std::optional<std::string> why_unavailable(const Implementation& implementation, int gpu_ordinal) {
   if (implementation.device == DeviceKind::cpu) return std::nullopt;
@@ -192,6 +222,7 @@ std::optional<std::string> why_unavailable(const Implementation& implementation,
 Verification verify(const Operator& op, const Implementation& implementation,
                     const VerifyOptions& options) {
   Scoreboard scoreboard(op, implementation, options.workers, options.known_failures);
+  if (options.dtypes_are_named) scoreboard.require(options.dtypes);
   auto obstacle = why_unavailable(implementation, options.workers.gpu_ordinal);
   if (dtypes_for(op, options).empty()) obstacle = "no case has these types and settings";
   Verification verification = obstacle ? scoreboard.skipped(*obstacle)
@@ -224,8 +255,10 @@ Verification replay(const Operator& op, const Implementation& implementation, co
   Verification verification = scoreboard.result(examiner.probes());
   verification.input = origin;
   verification.seed = c.check_seed;
-  // A saved case with empty outputs is about conduct, and that has been judged.
-  if (verification.verdict == Verdict::inconclusive && examination.tally.elements == 0) {
+  if (examination.tally.out_of_memory > 0) {
+    verification.reason = "the device has too little free memory for this case";
+  } else if (verification.verdict == Verdict::inconclusive && examination.tally.elements == 0) {
+    // A saved case with empty outputs is about conduct, and that has been judged.
     verification.verdict = Verdict::passed;
     verification.reason.clear();
   }

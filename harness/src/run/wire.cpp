@@ -11,12 +11,41 @@ namespace {
 template <class T>
 concept Plain = std::is_trivially_copyable_v<T> && std::is_standard_layout_v<T>;
 
+template <class T, class Record>
+concept Is = std::same_as<std::remove_const_t<T>, Record>;
+
+// The fields of each record that travels, for both directions.
+auto fields_of(Is<reports::WrongElement> auto& e) {
+  return std::tie(e.output, e.index, e.got, e.expected, e.bound);
+}
+auto fields_of(Is<Finding> auto& f) { return std::tie(f.check, f.message, f.element); }
+auto fields_of(Is<Recipe> auto& r) { return std::tie(r.sizes, r.choices, r.seed); }
+auto fields_of(Is<Case> auto& c) {
+  return std::tie(c.dtype, c.inputs, c.attributes, c.outputs, c.check_seed, c.recipe);
+}
+auto fields_of(Is<BadIndex> auto& b) { return std::tie(b.input, b.position, b.value); }
+auto fields_of(Is<Conditions> auto& c) {
+  return std::tie(c.poison, c.misalignment, c.launching, c.strides, c.rival_inputs, c.timed_repeats,
+                  c.bad_index);
+}
+auto fields_of(Is<Job> auto& j) {
+  return std::tie(j.op, j.inputs, j.attributes, j.outputs, j.conditions, j.zeroed_outputs,
+                  j.alignment, j.exact_allocations, j.memory_bytes, j.recipe_case, j.planted_for);
+}
+auto fields_of(Is<Judgement> auto& j) { return std::tie(j.finding, j.tally, j.digest, j.sizes); }
+auto fields_of(Is<Outcome> auto& o) {
+  return std::tie(o.outputs, o.misconduct, o.declined, o.samples_us, o.judgement);
+}
+auto fields_of(Is<Reply> auto& r) { return std::tie(r.outcome, r.machine_fault); }
+
+template <class T>
+concept HasFields = requires(T& record) { fields_of(record); };
+
 class Writer {
  public:
-  template <class... Values>
-  static std::string all(const Values&... values) {
+  static std::string whole(const auto& record) {
     Writer writer;
-    (writer.put(values), ...);
+    writer.put(record);
     return std::move(writer.message_);
   }
 
@@ -42,9 +71,13 @@ class Writer {
     put(tensor.spec());
     put_bytes(tensor.bytes());
   }
-  void put(const Finding& finding) {
-    put(finding.check);
-    put(finding.message);
+  void put(const std::vector<std::string>& texts) {
+    put(texts.size());
+    for (const std::string& text : texts) put(text);
+  }
+  template <HasFields T>
+  void put(const T& record) {
+    std::apply([this](const auto&... fields) { (this->put(fields), ...); }, fields_of(record));
   }
   void put(const Attribute& attribute) {
     put(attribute.index());
@@ -72,11 +105,11 @@ class Writer {
 
 class Reader {
  public:
-  template <class... Values>
-  static void all(std::string_view message, Values&... values) {
+  template <class Record>
+  static Record whole(std::string_view message) {
     Reader reader;
     reader.rest_ = std::as_bytes(std::span(message));
-    (reader.get(values), ...);
+    return reader.next<Record>();
   }
 
  private:
@@ -111,9 +144,13 @@ class Reader {
     tensor = Tensor(spec.dtype, spec.shape);
     get_bytes(tensor.bytes());
   }
-  void get(Finding& finding) {
-    get(finding.check);
-    get(finding.message);
+  void get(std::vector<std::string>& texts) {
+    texts.resize(next<std::size_t>());
+    for (std::string& text : texts) get(text);
+  }
+  template <HasFields T>
+  void get(T& record) {
+    std::apply([this](auto&... fields) { (this->get(fields), ...); }, fields_of(record));
   }
   void get(Attribute& attribute) {
     switch (next<std::size_t>()) {
@@ -138,38 +175,12 @@ class Reader {
   std::span<const std::byte> rest_;
 };
 
-auto fields_of(auto& job) {
-  auto& conditions = job.conditions;
-  return std::tie(job.op, job.inputs, job.attributes, job.outputs, conditions.poison,
-                  conditions.misalignment, conditions.launching, conditions.strides,
-                  conditions.rival_inputs, conditions.timed_repeats, job.zeroed_outputs,
-                  job.alignment, job.exact_allocations, job.memory_bytes);
-}
-
 }  // namespace
 
-std::string encode(const Job& job) {
-  return std::apply([](const auto&... fields) { return Writer::all(fields...); }, fields_of(job));
-}
+std::string encode(const Job& job) { return Writer::whole(job); }
+Job decode_job(std::string_view message) { return Reader::whole<Job>(message); }
 
-Job decode_job(std::string_view message) {
-  Job job;
-  std::apply([&](auto&... fields) { Reader::all(message, fields...); }, fields_of(job));
-  return job;
-}
-
-std::string encode(const Reply& reply) {
-  const Outcome& outcome = reply.outcome;
-  return Writer::all(outcome.outputs, outcome.misconduct, outcome.declined, outcome.samples_us,
-                     reply.machine_fault);
-}
-
-Reply decode_reply(std::string_view message) {
-  Reply reply;
-  Outcome& outcome = reply.outcome;
-  Reader::all(message, outcome.outputs, outcome.misconduct, outcome.declined, outcome.samples_us,
-              reply.machine_fault);
-  return reply;
-}
+std::string encode(const Reply& reply) { return Writer::whole(reply); }
+Reply decode_reply(std::string_view message) { return Reader::whole<Reply>(message); }
 
 }  // namespace backcheck::harness

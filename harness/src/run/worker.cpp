@@ -69,12 +69,17 @@ class MemoryLimit {
 
 Outcome run_namesake(const Registry& registry, const std::string& name, Executor& executor,
                      const Job& job) {
-  for (const Implementation* namesake : registry.implementations(registry.find_operator(job.op))) {
+  if (!job.planted_for.empty()) {
+    executor.device().plant_fault(job.planted_for);
+    return {};
+  }
+  const Operator& op = registry.find_operator(job.op);
+  for (const Implementation* namesake : registry.implementations(op)) {
     if (namesake->name != name) continue;
     // The CUDA driver maps memory as it likes, and the card has a limit of its own.
     std::optional<MemoryLimit> limit;
     if (namesake->device == DeviceKind::cpu) limit.emplace(job);
-    Outcome outcome = executor.run(*namesake, job);
+    Outcome outcome = executor.run(op, *namesake, job);
     const bool ran_out = outcome.misconduct && outcome.misconduct->check == kMemoryCheck;
     if (ran_out && limit && limit->is_the_machines()) throw std::bad_alloc();
     return outcome;

@@ -8,6 +8,7 @@
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/awaiting.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 
 #include "run/sanitizer.hpp"
 #include "run/wire.hpp"
@@ -54,13 +55,16 @@ class WorkerRunner : public Runner {
     if (is_on_gpu) worker_turn.lock();
 
     if (options_.should_stop && options_.should_stop()) throw Interrupted();
+    if (!options_.sanitizer.empty()) std::call_once(is_watched_, [&] { prove_watched(); });
     std::unique_ptr<Worker> worker = take_worker();
     std::unique_lock card_turn(turns_on(options_.gpu_ordinal), std::defer_lock);
     if (is_on_gpu) card_turn.lock();
     const auto start = Clock::now();
-    Outcome outcome = exchange(*worker->process, job, patience_for(c));
+    Outcome outcome = exchange(*worker->process, job, patience_for(op, c));
     if (worker->log) {
-      if (auto report = worker->log->finding()) outcome = {.misconduct = std::move(report)};
+      // A kernel may refuse a bad index by an assertion, of which the tool then tells.
+      auto report = worker->log->finding(conditions.bad_index.has_value());
+      if (report) outcome = {.misconduct = std::move(report)};
     }
     // After other misconduct its memory or its CUDA context may be spoilt.
     if (!outcome.misconduct || outcome.misconduct->check == kErrorCheck) {
@@ -83,8 +87,27 @@ class WorkerRunner : public Runner {
   }
 
  private:
-  Clock::duration patience_for(const Case& c) {
-    const Clock::duration usual = (options_.patience + c.input_elements() / 1000 * 1ms) *
+  /// A tool that is not watching is as silent as one that finds nothing.
+  void prove_watched() const {
+    const std::unique_ptr<Worker> worker = start_worker();
+    Job job;
+    job.planted_for = options_.sanitizer;
+    exchange(*worker->process, encode(job), kStartPatience);
+    if (worker->log && worker->log->finding(false)) return;
+    throw DeviceError(
+        fmt::format("{} did not report a fault that was planted for its {}, so it is not watching",
+                    sanitizer_for(implementation_.device), options_.sanitizer));
+  }
+
+  Clock::duration patience_for(const Operator& op, const Case& c) {
+    std::int64_t values = c.input_elements();
+    if (c.recipe) {
+      // The worker makes and judges it too.
+      const Cost cost = op.working->cost(c);
+      const double terms_a_value = implementation_.device == DeviceKind::cuda ? 1e5 : 10;
+      values = static_cast<std::int64_t>(cost.elements + cost.terms / terms_a_value);
+    }
+    const Clock::duration usual = (options_.patience + values / 1000 * 1ms) *
                                   (is_under_sanitizer(options_) ? kSanitizerSlowdown : 1);
     const std::scoped_lock lock(mutex_);
     if (is_patient_) return usual;
@@ -142,6 +165,7 @@ class WorkerRunner : public Runner {
 
   const Implementation& implementation_;
   WorkerOptions options_;
+  std::once_flag is_watched_;
   std::mutex only_worker_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Worker>> idle_;

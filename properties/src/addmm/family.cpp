@@ -2,6 +2,8 @@
 
 #include <backcheck/reference/addmm.hpp>
 
+#include "addmm/recipes.hpp"
+
 namespace backcheck::properties::addmm {
 namespace {
 
@@ -12,6 +14,14 @@ void complete(Pass pass, Case& c) {
   const Call call = Call::reading(c);
   out_shape(product_of(call));
   if (pass == Pass::backward) check(backward_args(call));
+}
+
+ByName<std::int64_t> sizes(const Case& c) {
+  const Shape out = out_shape(product_of(Call::reading(c)));
+  return {{"batch", Shape(std::span(out.begin(), out.end() - 2)).elements()},
+          {"rows", out.end()[-2]},
+          {"inner", c.input("x").shape().end()[-1]},
+          {"cols", out.end()[-1]}};
 }
 
 std::vector<Axis> axes(const Case& c) {
@@ -66,6 +76,8 @@ Operator describe(Pass pass) {
   op.complete = std::bind_front(complete, pass);
   op.output_specs = std::bind_front(output_specs, pass);
   op.expect = std::bind_front(expect, pass);
+  op.sizes = sizes;
+  add_working_sizes(op, working_sizes(pass), classify);
   op.axes = axes;
   op.laws = laws(pass);
   return op;

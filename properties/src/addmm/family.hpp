@@ -23,6 +23,7 @@ void run_cpu(Pass pass, const Call& call);
 
 // generator.cpp
 Classes all_classes();
+Classes classify(const Case& c);
 Generated generate(Pass pass, Draw& draw, const Request& request);
 
 std::vector<Law> laws(Pass pass);                // laws.cpp

@@ -135,6 +135,11 @@ Classes classes_of(const Facts& f) {
 
 Classes all_classes() { return classes_of({}); }
 
+Classes classify(const Case& c) {
+  const AffineProduct p = product_of(Call::reading(c));
+  return classes_of({p.input.shape, p.x.shape, p.y.shape, out_shape(p), p.alpha, p.beta});
+}
+
 Generated generate(Pass pass, Draw& draw, const Request& request) {
   const Where& where = request.where;
   const Scale scale = draw_scale(draw);

@@ -13,6 +13,8 @@ enum class Pass : std::uint8_t { forward, backward };
 inline constexpr const char* kCuda = "cuda";
 inline constexpr const char* kCudaNoPlan = "cuda-no-plan";
 
+inline const Habits kChecksIndices{.checks_indices = true};
+
 std::vector<DType> float_types(const Where& where);
 
 /// Each class of input, and whether a case is in it.

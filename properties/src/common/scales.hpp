@@ -5,8 +5,8 @@
 
 namespace backcheck::properties {
 
-/// In the default budget, each of up to six types has this many cases.
-inline constexpr std::int64_t kTurns = 331;
+/// In the default budget, each of up to six types has this many cases beside its recipes.
+inline constexpr std::int64_t kTurns = 293;
 
 /// A limit under which every size is past 65,535, the end of a grid's dimension.
 inline constexpr std::int64_t kVast = 66'000;

@@ -4,6 +4,8 @@
 
 #include <backcheck/harness/sparse_argument.hpp>
 
+#include "cvm/recipes.hpp"
+
 namespace backcheck::properties::cvm {
 namespace {
 
@@ -88,6 +90,8 @@ Operator describe(Pass pass) {
   op.complete = std::bind_front(complete, pass);
   op.output_specs = std::bind_front(output_specs, pass);
   op.expect = std::bind_front(expect, pass);
+  op.sizes = std::bind_front(sizes, pass);
+  add_working_sizes(op, working_sizes(pass), std::bind_front(classify, pass));
   op.axes = std::bind_front(axes, pass);
   op.laws = laws(pass);
   return op;
@@ -96,7 +100,8 @@ Operator describe(Pass pass) {
 void add(Registry& registry, Pass pass, const std::shared_ptr<const Operator>& op) {
   registry.add(op);
   add_cpu(registry, *op, std::bind_front(run_cpu, pass));
-  add_cuda(registry, *op, bind_cuda, {.name = kCuda, .summary = "tuned", .deterministic = true});
+  add_cuda(registry, *op, bind_cuda,
+           {.name = kCuda, .summary = "tuned", .deterministic = true, .habits = kChecksIndices});
   add_cuda(registry, *op, bind_cuda,
            {.name = "cuda-per-element",
             .summary = "baseline: a thread for each element",
@@ -107,6 +112,13 @@ void add(Registry& registry, Pass pass, const std::shared_ptr<const Operator>& o
 }  // namespace
 
 bool uses_cvm(const Attributes& attributes) { return attributes.flag_or("use_cvm", true); }
+
+ByName<std::int64_t> sizes(Pass pass, const Case& c) {
+  if (pass == Pass::forward)
+    return {{"rows", c.input("x").shape()[0]}, {"cols", c.input("x").shape()[1]}};
+  const Shape x = output_specs(pass, c).at("x_grad").shape;
+  return {{"rows", x[0]}, {"cols", x[1]}, {"sequences", c.input("cvm").shape()[0]}};
+}
 
 CvmArgs forward_args(const Call& call) {
   return {call.input("x"), uses_cvm(call.attributes), call.outputs.at("out")};

@@ -13,6 +13,7 @@ inline constexpr const char* kBackward = "cvm_grad";
 // family.cpp
 void register_family(Registry& registry);
 bool uses_cvm(const Attributes& attributes);
+ByName<std::int64_t> sizes(Pass pass, const Case& c);
 CvmArgs forward_args(const Call& call);
 /// With no x_grad in the call, its view has the right shape and no data.
 CvmGradArgs backward_args(const Call& call);
@@ -23,6 +24,7 @@ void run_cpu(Pass pass, const Call& call);
 
 // generator.cpp
 Classes all_classes(Pass pass);
+Classes classify(Pass pass, const Case& c);
 Generated generate(Pass pass, Draw& draw, const Request& request);
 
 std::vector<Law> laws(Pass pass);                // laws.cpp

@@ -107,6 +107,13 @@ Classes classes_of(Pass pass, const Facts& f) {
 
 Classes all_classes(Pass pass) { return classes_of(pass, {}); }
 
+Classes classify(Pass pass, const Case& c) {
+  const ByName<std::int64_t> size = sizes(pass, c);
+  Facts facts{size.at("rows"), size.at("cols"), uses_cvm(c.attributes)};
+  if (c.inputs.contains("lod")) facts.lod = c.input("lod").indices();
+  return classes_of(pass, facts);
+}
+
 Generated generate(Pass pass, Draw& draw, const Request& request) {
   const Where& where = request.where;
   const Scale scale = draw_scale(draw);

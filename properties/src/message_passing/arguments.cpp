@@ -108,6 +108,15 @@ ByName<TensorSpec> output_specs(Pass pass, const Case& c) {
   return specs;
 }
 
+ByName<std::int64_t> sizes(const Case& c) {
+  const Messages messages = messages_of(c);
+  const Shape out = out_shape(messages);
+  return {{"nodes", messages.x.shape[0]},
+          {"out_size", out[0]},
+          {"edges", messages.src_index.shape[0]},
+          {"features", out.row().elements()}};
+}
+
 std::vector<Axis> axes(const Case& c) {
   const Messages messages = messages_of(c);
   const Shape shape = out_shape(messages);

@@ -1,5 +1,7 @@
 #include "message_passing/family.hpp"
 
+#include "message_passing/recipes.hpp"
+
 namespace backcheck::properties::message_passing {
 namespace {
 
@@ -17,6 +19,8 @@ Operator common_description(Pass pass) {
   op.pinned = pinned_cases(pass);
   op.complete = std::bind_front(complete, pass);
   op.output_specs = std::bind_front(output_specs, pass);
+  op.sizes = sizes;
+  add_working_sizes(op, working_sizes(pass), classify);
   op.axes = axes;
   op.laws = laws(pass);
   return op;
@@ -49,9 +53,15 @@ void add(Registry& registry, const std::shared_ptr<const Operator>& op,
   registry.add(op);
   add_cpu(registry, *op, run_cpu);
   add_cuda(registry, *op, bind_cuda,
-           {.name = kCuda, .summary = "tuned, with a plan", .deterministic = true});
+           {.name = kCuda,
+            .summary = "tuned, with a plan",
+            .deterministic = true,
+            .habits = kChecksIndices});
   add_cuda(registry, *op, bind_cuda,
-           {.name = kCudaNoPlan, .summary = "tuned, sorting in each call", .deterministic = true});
+           {.name = kCudaNoPlan,
+            .summary = "tuned, sorting in each call",
+            .deterministic = true,
+            .habits = kChecksIndices});
   add_cuda(registry, *op, bind_cuda,
            {.name = "cuda-atomic",
             .summary = "baseline: one atomic for each element",

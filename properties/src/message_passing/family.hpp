@@ -19,6 +19,7 @@ SendUeRecvArgs forward_args(const Call& call);
 SendUeRecvGradArgs backward_args(const Call& call);
 void complete(Pass pass, Case& c);
 ByName<TensorSpec> output_specs(Pass pass, const Case& c);
+ByName<std::int64_t> sizes(const Case& c);
 std::vector<Axis> axes(const Case& c);
 
 // oracle.cpp
@@ -28,6 +29,10 @@ std::vector<std::int64_t> winning_edges(const Case& c);
 
 // generator.cpp
 std::vector<Setting> settings(Pass pass);
+/// Those of a setting's values that cases of this type may have.
+std::vector<std::string> choices(Pass pass, const std::string& name, DType dtype,
+                                 const Where& where);
+std::vector<std::string> draw_outputs(Pass pass, Draw& draw, bool has_y);
 std::vector<DType> dtypes(Pass pass, const Where& where);
 Generated generate(Pass pass, Draw& draw, const Request& request);
 

@@ -40,17 +40,6 @@ Scale draw_scale(const Draw& draw) {
                          {1, {kVast, kVast, 2}}});
 }
 
-std::vector<std::string> choices(Pass pass, const std::string& name, DType dtype,
-                                 const Where& where) {
-  const std::vector<Setting> all = settings(pass);
-  auto allowed = where.filter(name, std::ranges::find(all, name, &Setting::name)->choices);
-  if (is_integer(dtype)) {
-    std::erase(allowed, "div");
-    std::erase(allowed, "split");
-  }
-  return allowed;
-}
-
 struct GraphDraft {
   std::int64_t src_rows;
   std::optional<std::int64_t> out_size;
@@ -92,13 +81,6 @@ GraphDraft graph_of(const Pattern& pattern, const Where& where) {
           {pattern.row, pattern.col}};
 }
 
-std::vector<std::string> draw_outputs(Pass pass, Draw& draw, bool has_y) {
-  using Names = std::vector<std::string>;
-  if (pass == Pass::forward) return draw.percent(70) ? Names{"dst_count", "out"} : Names{"out"};
-  if (!has_y) return {"x_grad"};
-  return draw.weighted<Names>({{70, {"x_grad", "y_grad"}}, {15, {"x_grad"}}, {15, {"y_grad"}}});
-}
-
 }  // namespace
 
 std::vector<Setting> settings(Pass pass) {
@@ -113,6 +95,24 @@ std::vector<Setting> settings(Pass pass) {
     all.insert(all.begin() + 2, Setting::one_of("ties", {"all", "first", "split"}));
   }
   return all;
+}
+
+std::vector<std::string> choices(Pass pass, const std::string& name, DType dtype,
+                                 const Where& where) {
+  const std::vector<Setting> all = settings(pass);
+  auto allowed = where.filter(name, std::ranges::find(all, name, &Setting::name)->choices);
+  if (is_integer(dtype)) {
+    std::erase(allowed, "div");
+    std::erase(allowed, "split");
+  }
+  return allowed;
+}
+
+std::vector<std::string> draw_outputs(Pass pass, Draw& draw, bool has_y) {
+  using Names = std::vector<std::string>;
+  if (pass == Pass::forward) return draw.percent(70) ? Names{"dst_count", "out"} : Names{"out"};
+  if (!has_y) return {"x_grad"};
+  return draw.weighted<Names>({{70, {"x_grad", "y_grad"}}, {15, {"x_grad"}}, {15, {"y_grad"}}});
 }
 
 std::vector<DType> dtypes(Pass pass, const Where& where) {

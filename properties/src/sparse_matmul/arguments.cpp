@@ -104,6 +104,23 @@ Shape product_shape(const Kind& kind, const Call& call) {
              : out_shape(x, sparse_input(call, "y", kind.format));
 }
 
+ByName<std::int64_t> sizes(const Kind& kind, const Case& c) {
+  const Call call = Call::reading(c);
+  const Shape out = product_shape(kind, call);
+  const std::int64_t members = out.rank() == 3 ? out[0] : 1;
+  const auto entries = [&](const std::string& name) {
+    return pattern_of(call, name, kind.format).entries() / std::max<std::int64_t>(members, 1);
+  };
+  ByName<std::int64_t> all{
+      {"batch", members},
+      {"rows", out.end()[-2]},
+      {"inner", shape_of(c, kind.like("x_grad")).end()[-1]},
+      {"cols", out.end()[-1]},
+      {"entries", entries(kind.operands == Operands::masked ? kind.like("out").name : "x")}};
+  if (kind.operands == Operands::sparse_sparse) all["y_entries"] = entries("y");
+  return all;
+}
+
 ByName<TensorSpec> output_specs(const Kind& kind, const Case& c) {
   if (kind.pass == Pass::forward) return specs_of(kind, c, "out");
   ByName<TensorSpec> specs;

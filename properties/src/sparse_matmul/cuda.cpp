@@ -75,7 +75,7 @@ ScratchOf<std::size_t> bytes_with_plan(const Args& args) {
 }
 
 /// About the terms of a product, if entries are spread evenly over its `inner` size.
-double likely_terms(const SparsePattern& a, const SparsePattern& b, std::int64_t inner) {
+double evenly_spread_terms(const SparsePattern& a, const SparsePattern& b, std::int64_t inner) {
   return static_cast<double>(a.entries()) * static_cast<double>(b.entries()) /
          std::max(static_cast<double>(a.members()) * static_cast<double>(inner), 1.0);
 }
@@ -87,12 +87,12 @@ std::size_t spare_storage(const Args& args) {
   constexpr double kMost = 1 << 30;
   double terms = 0;
   if constexpr (std::same_as<Args, SparseSparseArgs>) {
-    terms = likely_terms(args.x.pattern, args.y.pattern, args.x.pattern.cols());
+    terms = evenly_spread_terms(args.x.pattern, args.y.pattern, args.x.pattern.cols());
   }
   if constexpr (std::same_as<Args, SparseSparseGradArgs>) {
     const SparsePattern& out = args.out_grad.pattern;
-    terms = likely_terms(out, args.y.pattern, out.cols()) +
-            likely_terms(args.x.pattern, out, out.rows());
+    terms = evenly_spread_terms(out, args.y.pattern, out.cols()) +
+            evenly_spread_terms(args.x.pattern, out, out.rows());
   }
   return needs_a_plan(args) ? static_cast<std::size_t>(std::min(kBytesPerTerm * terms, kMost)) : 0;
 }

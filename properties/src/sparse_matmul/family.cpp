@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sparse_matmul/recipes.hpp"
+
 namespace backcheck::properties::sparse_matmul {
 namespace {
 
@@ -45,6 +47,8 @@ Operator describe(const Kind& kind, const Operator* in_csr) {
   op.output_specs = std::bind_front(output_specs, kind);
   op.implied_outputs = std::bind_front(implied_outputs, kind);
   op.expect = std::bind_front(expect, kind);
+  op.sizes = std::bind_front(sizes, kind);
+  add_working_sizes(op, working_sizes(kind), std::bind_front(classify, kind));
   op.axes = std::bind_front(axes, kind);
   op.laws = laws(kind, in_csr);
   return op;
@@ -93,12 +97,15 @@ void add_implementations(Registry& registry, const Kind& kind, const Operator& o
   const bool has_dense = kind.operands != Operands::sparse_sparse;
   add_cpu(registry, op, std::bind_front(run_cpu, kind));
   add_cuda(registry, op, bind_cuda,
-           {.name = kCuda, .summary = "tuned, with a plan", .deterministic = true});
+           {.name = kCuda,
+            .summary = "tuned, with a plan",
+            .deterministic = true,
+            .habits = kChecksIndices});
   add_cuda(registry, op, bind_cuda,
            {.name = kCudaNoPlan,
             .summary = has_dense ? "tuned, sorting in each call" : "tuned, planning in each call",
             .deterministic = true,
-            .habits = {.no_capture = !has_dense}});
+            .habits = {.no_capture = !has_dense, .checks_indices = true}});
   add_cuda(registry, op, bind_cuda,
            {.name = kCusparse,
             .summary = "baseline: cuSPARSE, with cached transposes",

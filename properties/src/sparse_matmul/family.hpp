@@ -55,6 +55,8 @@ void complete(const Kind& kind, Case& c);
 Shape shape_of(const Case& c, const Argument& argument);
 /// [rows, cols] or [B, rows, cols].
 Shape product_shape(const Kind& kind, const Call& call);
+/// Entries are those of a member, on average.
+ByName<std::int64_t> sizes(const Kind& kind, const Case& c);
 ByName<TensorSpec> output_specs(const Kind& kind, const Case& c);
 Tensors implied_outputs(const Kind& kind, const Case& c);
 

@@ -2,6 +2,8 @@
 
 #include <backcheck/harness/common_laws.hpp>
 
+#include "thor/recipes.hpp"
+
 namespace backcheck::properties::thor {
 namespace {
 
@@ -10,6 +12,11 @@ void complete(Pass pass, Case& c) {
   const ThorFactors factors = factors_of(call);
   pass == Pass::forward ? check(factors) : check(backward_args(call));
   c.attributes.set("split_dim", factors.split_dim);
+}
+
+ByName<std::int64_t> sizes(const Case& c) {
+  const ThorFactors f = factors_of(Call::reading(c));
+  return {{"split_dim", f.split_dim}, {"rows", f.gradient.shape[0]}, {"cols", f.gradient.shape[1]}};
 }
 
 Operator describe(Pass pass) {
@@ -36,6 +43,8 @@ Operator describe(Pass pass) {
   op.complete = std::bind_front(complete, pass);
   op.output_specs = std::bind_front(output_specs, pass);
   op.expect = std::bind_front(expect, pass);
+  op.sizes = sizes;
+  add_working_sizes(op, working_sizes(pass), classify);
   op.axes = axes;
   return op;
 }

@@ -98,6 +98,13 @@ Classes classes_of(const Facts& f) {
 
 Classes all_classes() { return classes_of({}); }
 
+Classes classify(const Case& c) {
+  const ThorFactors f = factors_of(Call::reading(c));
+  return classes_of({{f.gradient.shape[0], f.split_dim},
+                     {f.gradient.shape[1], f.split_dim},
+                     f.matrix_g.shape.rank() == 3});
+}
+
 Generated generate(Pass pass, Draw& draw, const Request& request) {
   const Where& where = request.where;
   Scale scale = draw_scale(draw);

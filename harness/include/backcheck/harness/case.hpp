@@ -38,6 +38,15 @@ class Attributes {
   ByName<Attribute> values_;
 };
 
+/// Stands for inputs too large to hold. They are made from it, on the device that needs them.
+struct Recipe {
+  ByName<std::int64_t> sizes;
+  ByName<std::string> choices;  ///< of layout, structure and values
+  std::uint64_t seed = 0;
+
+  bool operator==(const Recipe&) const = default;
+};
+
 /// One call of an operator.
 struct Case {
   DType dtype = DType::float32;  ///< of the values, as against indices and counts
@@ -46,6 +55,7 @@ struct Case {
   std::vector<std::string> outputs;  ///< those asked for
   /// Fixes what the checks vary around the call: alignment, poison, directions, permutations.
   std::uint64_t check_seed = 0;
+  std::optional<Recipe> recipe{};  ///< in place of `inputs`
 
   /// Throws InvalidArgument if there is none of that name.
   const Tensor& input(std::string_view name) const;

@@ -6,7 +6,8 @@
 
 namespace backcheck::harness {
 
-inline constexpr std::int64_t kCaseFormatVersion = 1;
+/// Version 2 adds recipes. A case that holds its inputs is written as version 1.
+inline constexpr std::int64_t kCaseFormatVersion = 2;
 
 struct SavedCase {
   const Operator* op;
@@ -17,7 +18,8 @@ struct SavedCase {
 void write_case(const std::filesystem::path& path, const SavedCase& saved);
 
 /// Reads a complete, checked case of `op`. With no `op`, takes the operator that the file names,
-/// or else the one whose inputs its arrays match best. Throws InvalidArgument.
+/// or else the one whose inputs its arrays match best. It may be a recipe, which `written_out`
+/// gives inputs. Throws InvalidArgument.
 SavedCase read_case(const std::filesystem::path& path, const Registry& registry,
                     const Operator* op = nullptr);
 

@@ -11,7 +11,7 @@ namespace backcheck::harness {
 std::function<Arithmetic(DType)> parse_arithmetic(std::string_view words);
 
 /// The same for `zeroed_outputs`, `contiguous`, `one_caller`, `allocates`, `no_capture`,
-/// `alignment=BYTES` and `requires=OUTPUT`.
+/// `alignment=BYTES`, `requires=OUTPUT` and `checks_indices`.
 Habits parse_habits(std::string_view words);
 
 /// For each habit: the check that it waives, and why.

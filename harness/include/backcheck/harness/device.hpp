@@ -34,7 +34,10 @@ class Device {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
+  virtual DeviceKind kind() const = 0;
   virtual void* stream() const = 0;
+  /// On the host, all that a size can count.
+  virtual std::size_t free_bytes() const = 0;
   /// Aligned to 256 bytes.
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::byte* to, std::span<const std::byte> from) = 0;
@@ -50,6 +53,9 @@ class Device {
   virtual void hold_stream() {}
   /// Lets a thread other than the one that opened the device use it.
   virtual void attach_thread() {}
+
+  /// Commits, within memory of its own, a fault that this sanitizer tool must report.
+  virtual void plant_fault(const std::string& tool) = 0;
 
   /// Captures the launch in a graph and runs that. Returns why not, if it cannot be captured.
   virtual std::optional<std::string> run_captured(const Launch& launch) = 0;

@@ -10,6 +10,7 @@ inline constexpr const char* kNewDataCheck = "new data";
 inline constexpr const char* kStridesCheck = "strided views";
 inline constexpr const char* kTwoCallersCheck = "two callers";
 inline constexpr const char* kBusyStreamCheck = "busy stream";
+inline constexpr const char* kBadIndicesCheck = "bad indices";
 inline constexpr const char* kFiniteDifferencesCheck = "finite differences";
 
 /// Conduct is watched on every run of the kernel, whatever is chosen here.
@@ -36,6 +37,7 @@ struct Examination {
   std::vector<std::string> checks;  ///< those that ran
   std::int64_t kinks_left_out = 0;
   std::optional<Trial> evidence;  ///< if the first run gave wrong values
+  ByName<std::int64_t> sizes;     ///< of a recipe, where they came out other than it has them
 };
 
 /// How a case's buffers are laid out, which follows from its `check_seed`.
@@ -53,6 +55,9 @@ class Examiner {
   Examination examine(const Case& c, const CheckChoice& choice) const;
 
  private:
+  void examine_recipe(const Case& c, const CheckChoice& choice, const Judgement& first,
+                      Examination& result) const;
+
   const Operator& op_;
   const Implementation& implementation_;
   Runner& runner_;

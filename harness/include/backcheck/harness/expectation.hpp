@@ -28,6 +28,19 @@ struct Arithmetic {
 
 std::string describe(const Arithmetic& arithmetic);
 
+/// What the bound makes of an arithmetic, for terms of so many roundings. A sum of n of them errs
+/// by at most (1 + per_sum)^(n + roundings) * (1 + per_term) - 1 of their magnitudes.
+struct ErrorModel {
+  int precision;  ///< the bits that every partial result is sure to keep
+  Wide per_sum;
+  Wide per_term;
+  const FloatFormat& range;  ///< of the narrowest type that a term passes through
+  Wide underflow_step;       ///< the most that one underflow changes, before later factors
+};
+
+/// For values of this floating-point type. `is_chopped` says that TF32 drops bits of an operand.
+ErrorModel error_model(const Arithmetic& arithmetic, DType dtype, int roundings, bool is_chopped);
+
 /// One element, before it is rounded to its output's type.
 struct Expectation {
   enum : std::uint8_t { kFinite = 1, kPlusInfinity = 2, kMinusInfinity = 4, kNan = 8 };

@@ -64,6 +64,7 @@ struct Habits {
   bool no_capture = false;    ///< it allocates or waits
   std::size_t alignment = 0;  ///< of every buffer, in bytes
   std::vector<std::string> required_outputs{};
+  bool checks_indices = false;  ///< the one promise among them, which adds a check
 };
 
 /// Where a kernel runs.

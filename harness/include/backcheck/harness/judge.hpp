@@ -25,6 +25,10 @@ Wide stored_bound(const Expectation& expectation, DType dtype);
 std::vector<std::int64_t> wrong_elements(const ExpectedTensor& expected, const Tensor& got);
 bool holds_poison(const Tensor& tensor, std::int64_t flat, std::byte poison);
 
+/// For the element of `got` at `flat`, which is at `index` of the output `name`.
+Finding wrong_value(const std::string& name, std::vector<std::int64_t> index, const Expectation& e,
+                    const Tensor& got, std::int64_t flat, std::optional<std::byte> poison);
+
 /// The first wrong element among `got`'s tensors. `poison` is the byte that outputs started as.
 std::optional<Finding> judge(const Expected& expected, const Tensors& got, Tally& tally,
                              std::optional<std::byte> poison = {});

@@ -46,6 +46,7 @@ struct Axis {
 };
 
 struct Operator;
+struct WorkingSizes;
 
 /// Says that outputs of a case are weighted sums of the outputs of other cases.
 struct Relation {
@@ -120,6 +121,10 @@ struct Operator {
   std::function<Tensors(const Case&)> implied_outputs;
   /// The wide reference, for the outputs that the case asks for.
   std::function<Expected(const Case&, const Arithmetic&)> expect;
+
+  /// What the verdict reports the range of, under the names that `--where` takes.
+  std::function<ByName<std::int64_t>(const Case&)> sizes;
+  std::shared_ptr<const WorkingSizes> working;  ///< null for an operator with no recipes
 
   std::function<std::vector<Axis>(const Case&)> axes;
   std::vector<Law> laws;

@@ -19,6 +19,7 @@ inline constexpr const char* kInputsCheck = "unchanged inputs";
 inline constexpr const char* kCaptureCheck = "graph capture";
 /// The kernel reported a failure, and left its device usable.
 inline constexpr const char* kErrorCheck = "error";
+inline constexpr const char* kRuinedContextCheck = "ruined context";
 inline constexpr const char* kHangCheck = "hang";
 inline constexpr const char* kSanitizerCheck = "sanitizer";
 
@@ -26,6 +27,13 @@ enum class Launching : std::uint8_t {
   plain,
   captured,     ///< from a CUDA graph
   busy_stream,  ///< while earlier work on its stream has yet to deliver the inputs
+};
+
+/// Replaces one element of an index input, once the outputs' sizes are known.
+struct BadIndex {
+  std::string input;
+  std::int64_t position = 0;
+  std::int64_t value = 0;
 };
 
 struct Conditions {
@@ -38,6 +46,15 @@ struct Conditions {
   /// Inputs of the same shapes, on which a second thread calls the kernel meanwhile.
   std::optional<Tensors> rival_inputs{};
   int timed_repeats = 0;  ///< further launches, once the outputs have been read
+  std::optional<BadIndex> bad_index{};
+};
+
+/// A recipe's outputs stay on the device, and this comes back in their place.
+struct Judgement {
+  std::optional<Finding> finding;
+  Tally tally;
+  std::uint64_t digest = 0;  ///< of the outputs' bits
+  ByName<std::int64_t> sizes;
 };
 
 struct Outcome {
@@ -45,6 +62,7 @@ struct Outcome {
   std::optional<Finding> misconduct;    ///< a crash, a hang, an error, or a stray write
   std::optional<std::string> declined;  ///< why the implementation does not take the case
   std::vector<double> samples_us{};     ///< of the timed repeats
+  std::optional<Judgement> judgement{};
 };
 
 /// What a runner throws once `should_stop` says so.

@@ -38,6 +38,10 @@ class Where {
  public:
   /// Reads "NAME=V,V". Throws InvalidArgument.
   void add(std::string_view clause);
+  /// In place of any values that the setting had.
+  void set(const std::string& name, std::vector<std::string> values) {
+    clauses_[name] = std::move(values);
+  }
 
   const ByName<std::vector<std::string>>& clauses() const { return clauses_; }
   /// Those of `choices` that are allowed.

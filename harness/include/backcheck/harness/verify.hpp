@@ -13,7 +13,8 @@ struct VerifyOptions {
   std::int64_t cases = 2000;
   /// If set, the run stops at this time or at `cases`, whichever comes first.
   std::optional<std::chrono::duration<double>> time;
-  std::vector<DType> dtypes;  ///< empty for all
+  std::vector<DType> dtypes;     ///< empty for all
+  bool dtypes_are_named = true;  ///< by the user, so that each must be judged
   Where where;
   bool only_working_sizes = false;  ///< as against one case in nine
   const Pattern* pattern = nullptr;
@@ -47,10 +48,14 @@ struct VerifyOptions {
 /// The types that a run with these options covers.
 std::vector<DType> dtypes_for(const Operator& op, const VerifyOptions& options);
 
-/// Case `index` depends only on the operator, the index, the seed, the constraints and the kernel's
-/// tile sizes.
+/// A case that holds its inputs. It depends only on the operator, the index, the seed, the
+/// constraints and the kernel's tile sizes.
 Generated generate_case(const Operator& op, const VerifyOptions& options, std::int64_t index,
                         const std::vector<std::int64_t>& tile_sizes = {});
+
+/// Case `index` of a run: one of `generate_case`, or in its turn a recipe for the kernel's device.
+Generated case_of_run(const Operator& op, const Implementation& implementation,
+                      const VerifyOptions& options, std::int64_t index);
 
 /// Why the implementation cannot run on this machine, if it cannot.
 std::optional<std::string> why_unavailable(const Implementation& implementation, int gpu_ordinal);

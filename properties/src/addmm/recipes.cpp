@@ -1,0 +1,61 @@
+// addmm at working sizes.
+#include "addmm/recipes.hpp"
+
+#include <algorithm>
+
+#include "addmm/family.hpp"
+
+namespace backcheck::properties::addmm {
+namespace {
+
+double draw_scalar(Draw& draw, const Where& where, std::string_view name) {
+  const auto usual =
+      draw.weighted<double>({{40, 1}, {20, 2}, {12, -1}, {12, 0.5}, {8, 3}, {5, -0.25}, {3, 0}});
+  return where.draw_real(draw, name).value_or(usual);
+}
+
+void draw_call(Pass pass, Draw& draw, const Where& where, Case& c) {
+  for (const char* scalar : {"alpha", "beta"})
+    c.attributes.set(scalar, draw_scalar(draw, where, scalar));
+  if (draw.percent(40)) c.recipe.value().choices["input"] = "row";
+  c.outputs = {"out"};
+  if (pass == Pass::backward) c.outputs = draw_outputs(draw, {"input_grad", "x_grad", "y_grad"});
+}
+
+Cost cost(Pass pass, const Case& c) {
+  const double batch = size_in(c, "batch");
+  const double m = size_in(c, "rows");
+  const double k = size_in(c, "inner");
+  const double n = size_in(c, "cols");
+  return {batch * std::max({m * k, k * n, m * n}), batch * m * k * n,
+          pass == Pass::forward ? k : batch * std::max(m, n)};
+}
+
+}  // namespace
+
+WorkingSizes working_sizes(Pass pass) {
+  constexpr double kUsual = 0x1p33;
+  // A long sum beside a small result is where libraries split it. Each size is one of some product.
+  const int long_forward_sums = pass == Pass::forward ? 5 : 1;
+  const int long_backward_sums = pass == Pass::forward ? 1 : 3;
+  return {.extents = {{"batch"}, {"rows"}, {"inner"}, {"cols"}},
+          .choices = {Setting::one_of("input", {"row", "scalar", "column", "matrix", "whole"}),
+                      Setting::one_of("members", {"both", "x", "y", "crossed", "nested"}),
+                      values_choice()},
+          .aims = {{5, {{1, 1}, {129, 1 << 17}, {17, 1 << 13}, {17, 1 << 13}}, kUsual},
+                   {4, {{2, 512}, {8, 2048}, {8, 2048}, {8, 2048}}, kUsual},
+                   {1, {{512, 1 << 17}, {1, 32}, {1, 32}, {1, 32}}, kUsual},
+                   {1, {{2, 16}, {1, 8192}, {1, 8192}, {1, 8192}}, kUsual},
+                   {1, {{1, 1}, {1024, 1 << 14}, {1024, 1 << 13}, {1024, 1 << 13}}, 0x1p36},
+                   {1, {{1, 1}, {1 << 16, 1 << 22}, {1, 512}, {1, 2}}, kUsual},
+                   {long_forward_sums, {{1, 1}, {1, 256}, {2048, 1 << 20}, {1, 256}}, kUsual},
+                   {long_forward_sums, {{1, 1}, {2, 32}, {2048, 1 << 15}, {2, 1 << 13}}, kUsual},
+                   {long_backward_sums, {{1, 1}, {4096, 1 << 21}, {1, 256}, {1, 256}}, kUsual},
+                   {long_backward_sums, {{1, 1}, {512, 1 << 18}, {17, 160}, {17, 160}}, kUsual},
+                   {long_backward_sums, {{1, 1}, {1, 256}, {1, 256}, {2048, 1 << 20}}, kUsual}},
+          .draw = std::bind_front(draw_call, pass),
+          .cost = std::bind_front(cost, pass),
+          .make = std::bind_front(make, pass)};
+}
+
+}  // namespace backcheck::properties::addmm

@@ -1,0 +1,65 @@
+// Message passing at working sizes.
+#include "message_passing/recipes.hpp"
+
+#include <algorithm>
+
+#include "message_passing/family.hpp"
+
+namespace backcheck::properties::message_passing {
+namespace {
+
+void draw_call(Pass pass, Draw& draw, const Where& where, Case& c) {
+  for (const Setting& setting : settings(pass)) {
+    if (!setting.is_attribute || setting.choices.empty()) continue;
+    c.attributes.set(setting.name, draw.one_of(choices(pass, setting.name, c.dtype, where)));
+  }
+  c.outputs = draw_outputs(pass, draw, c.attributes.text("message_op") != "copy");
+  std::string& has_out_size = c.recipe.value().choices.at("with_out_size");
+  if (where.clauses().contains("nodes")) has_out_size = "no";
+  if (where.clauses().contains("out_size")) has_out_size = "yes";
+}
+
+Cost cost(const Case& c) {
+  const double edges = size_in(c, "edges");
+  const double features = size_in(c, "features");
+  const ByName<std::string>& choices = c.recipe.value().choices;
+  const bool has_narrow_y =
+      c.attributes.text("message_op") == "copy" || choices.at("shapes") == "y per edge";
+  const double y_width = has_narrow_y ? 1 : choices.at("shapes") == "y per head" ? 8 : features;
+  const bool has_hub = choices.at("sources") == "hub" || choices.at("destinations") == "hub";
+  const double nodes = size_in(c, "nodes");
+  const double out_size = choices.at("with_out_size") == "yes" ? size_in(c, "out_size") : nodes;
+  return {std::max(edges * std::min(y_width, features), std::max(nodes, out_size) * features),
+          edges * features, has_hub ? edges : edges / std::min(nodes, out_size)};
+}
+
+}  // namespace
+
+WorkingSizes working_sizes(Pass pass) {
+  // Small integers then sum to less than 2^31.
+  constexpr double kUsual = 0x1p27;
+  return {
+      .extents = {{"nodes"}, {"out_size"}, {"edges", 1, true}, {"features"}},
+      .choices = {Setting::one_of("shapes", {"same", "y per edge", "y per head", "y per column",
+                                             "x per node", "x per head", "outer"}),
+                  Setting::one_of("with_out_size", {"no", "yes"}), spread_choice("sources"),
+                  spread_choice("destinations"), Setting::index_dtype(), values_choice()},
+      .aims = {{4, {{129, 1 << 20}, {129, 1 << 20}, {1 << 12, 1 << 22}, {8, 1024}}, kUsual},
+               {3,
+                {{129, 1 << 18}, {129, 1 << 18}, {1 << 12, 1 << 20}, {8, 512}},
+                kUsual,
+                {{"shapes", "same"}}},
+               {1, {{1, 256}, {1, 256}, {1 << 16, 1 << 22}, {1, 256}}, kUsual},
+               {1, {{16, 4096}, {16, 4096}, {256, 1 << 14}, {1024, 1 << 16}}, kUsual},
+               {1, {{1 << 14, 1 << 22}, {1 << 14, 1 << 22}, {1 << 20, 1 << 24}, {1, 16}}, kUsual},
+               // Many small gradients of edges, far apart, take a detour of their own.
+               {1,
+                {{1 << 12, 1 << 20}, {1 << 12, 1 << 20}, {1 << 22, 1 << 23}, {8, 32}},
+                kUsual,
+                {{"shapes", "y per head"}, {"sources", "uniform"}}}},
+      .draw = std::bind_front(draw_call, pass),
+      .cost = cost,
+      .make = std::bind_front(make, pass)};
+}
+
+}  // namespace backcheck::properties::message_passing
