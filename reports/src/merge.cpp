@@ -22,8 +22,9 @@ bool has(const std::vector<std::string>& list, const std::string& item) {
   return std::ranges::find(list, item) != list.end();
 }
 
-void add_once(std::vector<std::string>& list, const std::string& item) {
-  if (!has(list, item)) list.push_back(item);
+template <class T>
+void add_once(std::vector<T>& list, const T& item) {
+  if (std::ranges::count(list, item) == 0) list.push_back(item);
 }
 
 void require_same(std::string_view what, const NamedRecord& one, const std::string& its,
@@ -38,16 +39,48 @@ std::invalid_argument doubled(const NamedRecord& one, const NamedRecord& other,
   return std::invalid_argument(fmt::format("{} and {} both have {}", one.name, other.name, what));
 }
 
+/// The flags that chose a share's cases, quoted. The large tier and early records have no request,
+/// so theirs are read from the command line.
+std::string request_of(const Share& share) {
+  if (!share.verification->request.empty()) return "'" + share.verification->request + "'";
+  const std::vector<std::string>& words = share.part->record.command;
+  std::set<std::string> flags;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string flag = words[i].substr(0, words[i].find('='));
+    if (flag == "--sanitize") flags.insert("--sanitize-with memcheck");
+    if (!has({"--cases", "--time", "--dtype", "--where", "--sanitize-with"}, flag)) continue;
+    if (flag != words[i]) {
+      flags.insert(flag + " " + words[i].substr(flag.size() + 1));
+    } else if (i + 1 < words.size()) {
+      flags.insert(flag + " " + words[++i]);
+    }
+  }
+  return fmt::format("'{}'", fmt::join(flags, " "));
+}
+
+void require_one_run(const Share& one, const Share& other) {
+  const auto require = [&](const std::string& what, const auto& of) {
+    require_same(what, *one.part, fmt::to_string(of(one)), *other.part, fmt::to_string(of(other)));
+  };
+  const Verification& v = *other.verification;
+  require("seeds", [](const Share& s) { return s.verification->seed; });
+  require("shard counts", [](const Share& s) { return s.part->record.shard.count; });
+  require("the flags", request_of);
+  require("different contents in " + v.input + ":",
+          [](const Share& s) { return s.verification->input_digest; });
+  for (const auto& [dtype, arithmetic] : one.verification->arithmetic) {
+    const auto others = v.arithmetic.find(dtype);
+    if (others == v.arithmetic.end()) continue;
+    require_same("in " + dtype + " the arithmetic", *one.part, "'" + arithmetic + "'", *other.part,
+                 "'" + others->second + "'");
+  }
+}
+
 void add_share(Shares& shares, const NamedRecord& part, const Verification& v) {
   const Shard& shard = part.record.shard;
-  if (!shares.empty()) {
-    const Share& first = shares.begin()->second;
-    require_same("seeds", *first.part, std::to_string(first.verification->seed), part,
-                 std::to_string(v.seed));
-    require_same("shard counts", *first.part, std::to_string(first.part->record.shard.count), part,
-                 std::to_string(shard.count));
-  }
-  const auto [place, is_new] = shares.try_emplace(shard.index, Share{&part, &v});
+  const Share share{&part, &v};
+  if (!shares.empty()) require_one_run(shares.begin()->second, share);
+  const auto [place, is_new] = shares.try_emplace(shard.index, share);
   if (is_new) return;
   throw doubled(
       *place->second.part, part,
@@ -102,6 +135,7 @@ Verification sum_of(const Shares& shares, const std::string& missing) {
                    .seed = first.seed,
                    .request = first.request,
                    .named_dtypes = first.named_dtypes};
+  sum.input_digest = first.input_digest;
   sum.checks_not_run = first.checks_not_run;
   const Verification* wrong = nullptr;
   std::vector<std::string> skips;
@@ -188,6 +222,7 @@ Record describe_run(std::span<const NamedRecord> parts) {
     machine.gemm_tflops.insert(record.machine.gemm_tflops.begin(),
                                record.machine.gemm_tflops.end());
     for (const std::string& gap : record.gaps) add_once(whole.gaps, gap);
+    for (const KernelName& kernel : record.named) add_once(whole.named, kernel);
   }
   std::ranges::sort(cards);
   if (timed == parts.end()) machine.card = fmt::to_string(fmt::join(cards, " and "));

@@ -140,6 +140,7 @@ static void fields(Archive& field, Verification& v) {
   field.required("operator", v.op);
   field.required("implementation", v.implementation);
   field("input", v.input);
+  field("input_digest", v.input_digest);
   field.required("verdict", v.verdict);
   field("reason", v.reason);
   field("seed", v.seed);
@@ -206,6 +207,11 @@ static void fields(Archive& field, Machine& m) {
   field("environment", m.environment);
 }
 
+static void fields(Archive& field, KernelName& k) {
+  field.required("operator", k.op);
+  field.required("implementation", k.implementation);
+}
+
 static void fields(Archive& field, Record& r) {
   field.format("backcheck record", kRecordFormatVersion);
   field("time", r.time);
@@ -214,6 +220,7 @@ static void fields(Archive& field, Record& r) {
   field("machine", r.machine);
   field("shard", r.shard);
   field("gaps", r.gaps);
+  field("named", r.named);
   field("verifications", r.verifications);
   field("audits", r.audits);
   field("measurements", r.measurements);

@@ -16,6 +16,8 @@ inline std::string row_name(const std::string& subject, const std::string& imple
   return subject + " on " + with_input(implementation, input);
 }
 
+inline std::string name_of(const KernelName& k) { return row_name(k.op, k.implementation); }
+
 inline std::string name_of(const Verification& v) {
   return row_name(v.op, v.implementation, v.input);
 }

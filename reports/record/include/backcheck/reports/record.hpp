@@ -98,6 +98,7 @@ struct Verification {
   std::optional<Failure> failure;
   std::vector<std::string> waivers{};  ///< checks that the implementation's habits rule out
   std::vector<KnownFailure> known_failures{};
+  std::string input_digest{};  ///< of the pattern, to tell two files of one name apart
   /// The flags beside the seed that chose the cases, as in "--cases 40 --where use_cvm=true".
   std::string request{};
   std::vector<std::string> named_dtypes{};     ///< each must be judged for a pass
@@ -158,6 +159,13 @@ struct Shard {
   int count = 1;
 };
 
+struct KernelName {
+  std::string op;
+  std::string implementation;
+
+  bool operator==(const KernelName&) const = default;
+};
+
 struct Record {
   Machine machine;
   Shard shard;
@@ -169,6 +177,8 @@ struct Record {
   std::vector<std::string> command{};
   /// What the run should have had and has not, such as a shard. With any, it is no pass.
   std::vector<std::string> gaps{};
+  /// The kernels that the user asked for by name. Unless each was judged, it is no pass.
+  std::vector<KernelName> named{};
 };
 
 std::string to_json(const Record& record);
