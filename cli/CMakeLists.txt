@@ -1,15 +1,19 @@
 add_executable(backcheck
   src/audit.cpp
   src/bench.cpp
+  src/benchmark_out.cpp
   src/command_line.cpp
   src/compare.cpp
+  src/conclusion.cpp
   src/history.cpp
   src/inspect.cpp
+  src/interrupts.cpp
   src/list.cpp
   src/main.cpp
   src/merge.cpp
   src/nightly.cpp
   src/nightly_steps.cpp
+  src/outputs.cpp
   src/recorder.cpp
   src/replay.cpp
   src/report.cpp
@@ -27,7 +31,7 @@ backcheck_defaults(backcheck)
 target_compile_definitions(backcheck PRIVATE BACKCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(backcheck PRIVATE
   backcheck::bench backcheck::properties backcheck::reports backcheck::selftest backcheck_core_detail
-  CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 file(RELATIVE_PATH libraries_from_program /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
 set_target_properties(backcheck PROPERTIES

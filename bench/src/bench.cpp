@@ -6,6 +6,7 @@
 #include <benchmark/benchmark.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/runner.hpp>
 #include <backcheck/reports/render.hpp>
 
 #include "ceilings.hpp"
@@ -40,6 +41,7 @@ class Timekeeper {
   }
 
   void measure(const Workload& workload, benchmark::State& state) {
+    if (is_stopped()) throw harness::Interrupted();
     const Operator& op = registry_.find_operator(workload.op);
     const Problem problem = workload.make();
     const double floor = floor_us(problem);
@@ -55,6 +57,7 @@ class Timekeeper {
     for (Contender& contender : contenders) contender.verify(judge);
     if (options_.on_timing) options_.on_timing(true);
     while (state.KeepRunning()) {
+      if (is_stopped()) continue;
       for (Contender& contender : contenders) {
         const auto sample = contender.time_once();
         if (&contender == &contenders.front()) state.SetIterationTime(1e-6 * sample.value_or(0));
@@ -70,6 +73,12 @@ class Timekeeper {
     measurement.floor_bytes = problem.floor_bytes;
     measurement.floor_flops = problem.floor_flops;
     for (const Contender& contender : contenders) measurement.timings.push_back(contender.timing());
+    if (is_stopped()) {
+      if (std::ranges::any_of(measurement.timings, reports::is_wrong, &reports::Timing::verdict)) {
+        publish(measurement, state);
+      }
+      throw harness::Interrupted();
+    }
     contenders.clear();
     time_crowded_out_peers(op, problem, resident, judge, measurement.timings);
     if (peers != nullptr) {
@@ -80,6 +89,8 @@ class Timekeeper {
   }
 
  private:
+  bool is_stopped() const { return options_.should_stop && options_.should_stop(); }
+
   /// The time for what must move once, or for the arithmetic if that is longer.
   double floor_us(const Problem& problem) {
     reports::Machine& machine = record_.machine;

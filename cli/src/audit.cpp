@@ -9,6 +9,7 @@
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/reports/audit_text.hpp>
 
+#include "interrupts.hpp"
 #include "progress.hpp"
 #include "recorder.hpp"
 #include "selection.hpp"
@@ -110,12 +111,19 @@ std::vector<const Implementation*> subjects_of(const Operator& op, const Selecti
   return chosen;
 }
 
+void expect_named(const Operator& op, const Selection& selection, const AuditFlags& flags,
+                  Recorder& recorder) {
+  recorder.expect(selection.named(selection.implementations(op)));
+  if (flags.baseline.empty()) return;
+  recorder.expect({{op.name, selection.registry().find_implementation(op, flags.baseline).name}});
+}
+
 void show(const std::vector<Audit>& audits, bool in_full, Recorder& recorder) {
   for (const Audit& audit : audits) {
+    recorder.add(audit);
     const bool has_run = audit.verdict != Verdict::skipped && audit.verdict != Verdict::unsupported;
     if ((in_full && (has_run || audits.size() == 1)) || reports::is_wrong(audit.verdict))
       print(reports::render(audit));
-    recorder.record().audits.push_back(audit);
   }
   if (!in_full || audits.size() > 1) print(reports::render_table(audits));
 }
@@ -148,9 +156,9 @@ void audit_side_by_side(const std::vector<const Operator*>& ops, const Selection
       const std::scoped_lock lock(mutex);
       waiting[i] = std::move(audits);
       for (; waiting.contains(shown); ++shown) show_first();
-      return true;
+      return !was_interrupted();
     });
-  } catch (const harness::Interrupted&) {
+  } catch (const std::exception&) {
     while (!waiting.empty()) show_first();
     throw;
   }
@@ -166,11 +174,13 @@ void audit_generated(const Selection& selection, const AuditFlags& flags, Record
     throw InvalidArgument(op.name +
                           ": no case has both the types of --dtype and the settings of --where");
   });
+  for (const Operator* op : ops) expect_named(*op, selection, flags, recorder);
   selection.require_machine();
   audit_side_by_side(ops, selection, flags, options, recorder);
   for (const Workload& workload : selection.suite().workloads) {
     if (std::ranges::count(ops, workload.op) == 0) continue;
     for (const DType dtype : dtypes_of(workload, options.dtypes)) {
+      stop_if_interrupted();
       show(harness::audit_case(*workload.op, subjects_of(*workload.op, selection, flags),
                                case_of(workload, dtype), workload.name, options),
            !flags.ops.empty(), recorder);
@@ -201,7 +211,9 @@ void audit_given(const Selection& selection, const AuditFlags& flags, Recorder& 
   selection.require_machine();
   if (!flags.outputs.empty()) return show({audit_outputs(cases.front(), flags)}, true, recorder);
   for (std::size_t i = 0; i < cases.size(); ++i) {
+    stop_if_interrupted();
     const Operator& own = *cases[i].op;
+    expect_named(own, selection, flags, recorder);
     show(harness::audit_case(own, subjects_of(own, selection, flags), cases[i].c,
                              flags.case_files[i], options_of(flags, selection)),
          true, recorder);
@@ -214,22 +226,11 @@ Status audit(const Registry& builtin, const AuditFlags& flags) {
   std::vector<std::string> inputs = flags.case_files;
   if (!flags.outputs.empty()) inputs.push_back(flags.outputs);
   Recorder recorder(flags.record, inputs, selection.gpu_ordinal());
-  try {
-    (flags.case_files.empty() ? audit_generated : audit_given)(selection, flags, recorder);
-  } catch (const harness::Interrupted&) {
-    recorder.record().gaps.emplace_back("the run was interrupted");
-  }
-
-  const std::vector<Audit>& all = recorder.record().audits;
-  print(reports::render_summary(all));
-  recorder.write_files();
-  const auto count = [&](Verdict verdict) {
-    return std::ranges::count(all, verdict, &Audit::verdict);
-  };
-  if (count(Verdict::failed) > 0) return Status::wrong;
-  if (!recorder.record().gaps.empty()) return Status::interrupted;
-  return count(Verdict::passed) > 0 && count(Verdict::inconclusive) == 0 ? Status::held
-                                                                         : Status::machine_cannot;
+  return recorder.run(
+      [&] {
+        (flags.case_files.empty() ? audit_generated : audit_given)(selection, flags, recorder);
+      },
+      [](const reports::Record& record) { return reports::render_summary(record.audits); });
 }
 
 }  // namespace

@@ -8,12 +8,17 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/reports/render.hpp>
 
+#include "benchmark_out.hpp"
+#include "interrupts.hpp"
 #include "recorder.hpp"
 #include "selection.hpp"
 #include "suite_workloads.hpp"
 
 namespace backcheck::cli {
 namespace {
+
+/// Kernels are timed in this process, where nothing can stop one that hangs.
+constexpr std::chrono::seconds kTimeToStop{5};
 
 struct BenchFlags {
   std::vector<std::string> ops;
@@ -77,9 +82,23 @@ std::vector<const Implementation*> contenders(const BenchFlags& flags, const Sel
   return all;
 }
 
+std::vector<reports::KernelName> named_on_gpu(const BenchFlags& flags, const Selection& selection) {
+  std::vector<const Implementation*> on_gpu;
+  for (const Operator* op : selection.operators(flags.ops)) {
+    std::ranges::copy_if(selection.implementations(*op), std::back_inserter(on_gpu),
+                         [](const Implementation* i) { return i->device == DeviceKind::cuda; });
+  }
+  return selection.named(on_gpu);
+}
+
 bool has_flag(const BenchFlags& flags, std::string_view prefix) {
   return std::ranges::any_of(flags.benchmark_flags,
                              [&](const std::string& flag) { return flag.starts_with(prefix); });
+}
+
+bool asks_for_list(const std::string& word) {
+  const std::string flag = "--benchmark_list_tests";
+  return word == flag || word == flag + "=true" || word == flag + "=1";
 }
 
 void time_suite(const Selection& selection, const bench::Options& options,
@@ -91,7 +110,8 @@ void time_suite(const Selection& selection, const bench::Options& options,
     if (kernels.empty()) continue;
     for (const DType dtype : dtypes_of(workload, options.dtypes)) {
       record.measurements.push_back(
-          time_workload(workload, dtype, kernels, options.repeats, {options.gpu_ordinal}));
+          time_workload(workload, dtype, kernels, options.repeats,
+                        {.gpu_ordinal = options.gpu_ordinal, .should_stop = options.should_stop}));
       options.on_measurement(record.measurements.back());
     }
   }
@@ -139,38 +159,41 @@ Status benchmark(const Registry& builtin, const BenchFlags& flags) {
                          flags.benchmark_flags};
   Recorder recorder(flags.record, flags.inputs, selection.gpu_ordinal());
   const bool on_gpu = options.implementations.front()->device == DeviceKind::cuda;
-  if (on_gpu && !gpu.present()) throw DeviceError("a GPU is required, but " + gpu.why_absent);
+  const BenchmarkOut benchmark_out(options.benchmark_flags);
+  reports::Record& record = recorder.record();
 
   // Google Benchmark's own formats get standard output to themselves.
   const bool prints = !has_flag(flags, "--benchmark_format");
-  if (prints && !gpu.present()) print("CUDA was skipped: " + gpu.why_absent + "\n");
   options.google_benchmark_prints = !prints;
-  options.on_measurement = [&](const auto& done) {
-    recorder.write_so_far();
+  options.should_stop = was_interrupted;
+  options.on_measurement = [&](const reports::Measurement& done) {
+    recorder.expect(
+        selection.named(selection.implementations(selection.registry().find_operator(done.op))));
+    recorder.write_so_far("the benchmark did not finish");
     if (prints) print(reports::render(done));
   };
-  reports::Record& record = recorder.record();
-  try {
-    if (!has_flag(flags, "--benchmark_list_tests")) time_suite(selection, options, record);
+  const bool only_lists = std::ranges::any_of(flags.benchmark_flags, asks_for_list);
+  const auto work = [&] {
+    if (on_gpu && !gpu.present()) throw DeviceError("a GPU is required, but " + gpu.why_absent);
+    if (prints && !gpu.present()) print("CUDA was skipped: " + gpu.why_absent + "\n");
+    if (!only_lists) time_suite(selection, options, record);
     if (selection.suite().workloads.empty() || flags.kernels.with_builtin) {
       time_builtin_workloads(selection, options, record);
     }
-  } catch (const DeviceError&) {
-    if (!record.measurements.empty()) recorder.write_so_far();
-    throw;
+    benchmark_out.write();
+  };
+  if (only_lists) {
+    work();
+    return Status::held;
   }
-  if (prints && !record.measurements.empty()) {
-    print("\n" + reports::render_ratios(record.measurements) +
-          describe_machine(record.machine, on_gpu));
-  }
-  recorder.write_files();
-
-  for (const reports::Measurement& measurement : record.measurements) {
-    for (const reports::Timing& timing : measurement.timings) {
-      if (!timing.is_peer && reports::is_wrong(timing.verdict)) return Status::wrong;
-    }
-  }
-  return Status::held;
+  // The workloads choose among the operators, but a missing GPU is nobody's choice.
+  if (!gpu.present()) recorder.expect(named_on_gpu(flags, selection));
+  catch_interrupts(kTimeToStop);
+  return recorder.run(work, [&](const reports::Record& whole) -> std::string {
+    if (!prints || whole.measurements.empty()) return "";
+    return "\n" + reports::render_ratios(whole.measurements) +
+           describe_machine(whole.machine, on_gpu);
+  });
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "command_line.hpp"
 
-#include <iostream>
-
 #include <CLI/CLI.hpp>
 
 #include <backcheck/core/detail/checks.hpp>
@@ -110,6 +108,16 @@ Status dispatch(const std::vector<Command>& commands, const Registry& registry, 
   return std::ranges::find(commands, chosen, &Command::name)->run(registry);
 }
 
-void print(std::string_view text) { std::cout << text << std::flush; }
+Error current_error() {
+  try {
+    throw;
+  } catch (const InvalidArgument& error) {
+    return {Status::bad_input, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Status::machine_cannot, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Status::machine_cannot, error.what()};
+  }
+}
 
 }  // namespace backcheck::cli

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "outputs.hpp"
+
 namespace CLI {
 class App;
 }
@@ -27,6 +29,14 @@ enum class Status : std::uint8_t {
   machine_cannot = 3,
   interrupted = 130,
 };
+
+struct Error {
+  Status status;
+  std::string message;
+};
+
+/// What the exception in hand means to the user. For a handler of std::exception.
+Error current_error();
 
 /// A flag as `--help` shows it. A name without dashes is a positional argument.
 struct Flag {
@@ -78,8 +88,5 @@ Command make_command(Command command, void (*declare)(Flags&, Arguments&),
 /// Runs the command that the arguments name.
 Status dispatch(const std::vector<Command>& commands, const Registry& registry, int argc,
                 char** argv);
-
-/// To standard output, at once.
-void print(std::string_view text);
 
 }  // namespace backcheck::cli

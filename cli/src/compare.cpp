@@ -3,6 +3,7 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/reports/outcomes.hpp>
 
+#include "conclusion.hpp"
 #include "history.hpp"
 
 namespace backcheck::cli {
@@ -59,13 +60,13 @@ void accept_losses(reports::Baseline& baseline, const std::vector<Outline>& runs
 void change_baseline(const History& history, const std::vector<Outline>& runs,
                      const CompareFlags& flags) {
   std::string pinned;
-  history.change_baseline([&](reports::Baseline& baseline) {
+  const bool is_stored = history.change_baseline([&](reports::Baseline& baseline) {
     if (flags.pin) baseline.pinned = run_named(*flags.pin, runs);
     if (flags.unpin) baseline.pinned.clear();
     if (flags.accept) accept_losses(baseline, runs, flags.only);
     pinned = baseline.pinned;
   });
-  print(pinned.empty() ? "no run is pinned\n" : "pinned: " + pinned + "\n");
+  if (is_stored) print(pinned.empty() ? "no run is pinned\n" : "pinned: " + pinned + "\n");
 }
 
 Status compare(const Registry& /*builtin*/, const CompareFlags& flags) {

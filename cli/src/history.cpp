@@ -12,7 +12,6 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/output_file.hpp>
 #include <backcheck/harness/parallel.hpp>
-#include <backcheck/reports/outcomes.hpp>
 
 namespace backcheck::cli {
 namespace {
@@ -60,10 +59,6 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& body
 
 }  // namespace
 
-void warn(const std::string& message) {
-  std::fputs(("backcheck: " + message + "\n").c_str(), stderr);
-}
-
 reports::Record read_record(const fs::path& file) {
   return parsed(file, reports::record_from_json);
 }
@@ -85,12 +80,6 @@ reports::Record merge_records(std::span<const reports::NamedRecord> parts) {
 void add_run(reports::Findings& findings, reports::NamedRecord run) {
   findings.record = run.record.shard.count > 1 ? merge_records({&run, 1}) : std::move(run.record);
   findings.runs.push_back(reports::outline_of(findings.record, run.name));
-}
-
-Status status_of(const reports::Record& record, const reports::Comparison& comparison) {
-  const reports::Standing standing = reports::standing_of(record, comparison);
-  if (standing == reports::Standing::incomplete) return Status::machine_cannot;
-  return standing == reports::Standing::held ? Status::held : Status::wrong;
 }
 
 FileLock::FileLock(const fs::path& file)
@@ -171,11 +160,11 @@ reports::Baseline History::baseline() const {
   return fs::exists(file) ? parsed(file, reports::baseline_from_json) : reports::Baseline();
 }
 
-void History::change_baseline(const std::function<void(reports::Baseline&)>& change) const {
+bool History::change_baseline(const std::function<void(reports::Baseline&)>& change) const {
   const FileLock lock(folder_ / ".baseline.lock");
   reports::Baseline changed = baseline();
   change(changed);
-  harness::write_whole_file(folder_ / kBaselineFile, reports::to_json(changed));
+  return write_output(folder_ / kBaselineFile, reports::to_json(changed));
 }
 
 FileLock History::lock_for_run() const {

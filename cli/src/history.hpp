@@ -10,9 +10,6 @@
 
 namespace backcheck::cli {
 
-/// To standard error.
-void warn(const std::string& message);
-
 /// Throws InvalidArgument, which names the file.
 reports::Record read_record(const std::filesystem::path& file);
 std::vector<reports::NamedRecord> read_records(const std::vector<std::string>& files);
@@ -21,7 +18,6 @@ reports::Record merge_records(std::span<const reports::NamedRecord> parts);
 
 /// Makes `run` the last of the runs. A lone shard lacks the others.
 void add_run(reports::Findings& findings, reports::NamedRecord run);
-Status status_of(const reports::Record& record, const reports::Comparison& comparison);
 
 /// Waits for a lock on a file, and keeps it until it is destroyed or the process ends.
 class FileLock {
@@ -46,7 +42,8 @@ class History {
   /// run, or if the last is damaged.
   reports::Findings findings() const;
   reports::Baseline baseline() const;
-  void change_baseline(const std::function<void(reports::Baseline&)>& change) const;
+  /// False if the change could not be written, which is then a lost output.
+  bool change_baseline(const std::function<void(reports::Baseline&)>& change) const;
 
   /// Makes the folder, and waits for any other run. The next three are for the lock's holder.
   FileLock lock_for_run() const;

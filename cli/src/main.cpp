@@ -1,8 +1,5 @@
 // The command line: flags in, exit status out.
-#include <iostream>
-
 #include <backcheck/bench/large.hpp>
-#include <backcheck/core/error.hpp>
 #include <backcheck/harness/plugins.hpp>
 #include <backcheck/harness/runner.hpp>
 #include <backcheck/properties/builtin.hpp>
@@ -45,11 +42,6 @@ std::vector<Command> all_commands() {
   return commands;
 }
 
-int fail(Status status, std::string_view message) {
-  std::cerr << "backcheck: " << message << "\n";
-  return static_cast<int>(status);
-}
-
 }  // namespace
 }  // namespace backcheck::cli
 
@@ -64,12 +56,14 @@ int main(int argc, char** argv) {
     }
     harness::serve_if_worker(argc, argv, registry);
     bench::serve_if_large_worker(argc, argv, registry);
-    return static_cast<int>(cli::dispatch(cli::all_commands(), registry, argc, argv));
-  } catch (const InvalidArgument& error) {
-    return cli::fail(Status::bad_input, error.what());
-  } catch (const std::bad_alloc&) {
-    return cli::fail(Status::machine_cannot, "out of memory");
-  } catch (const std::exception& error) {
-    return cli::fail(Status::machine_cannot, error.what());
+    cli::guard_outputs();
+    const Status status = cli::dispatch(cli::all_commands(), registry, argc, argv);
+    const bool has_lost_output = !cli::lost_outputs().empty();
+    return static_cast<int>(status == Status::held && has_lost_output ? Status::machine_cannot
+                                                                      : status);
+  } catch (const std::exception&) {
+    const cli::Error error = cli::current_error();
+    cli::warn(error.message);
+    return static_cast<int>(error.status);
   }
 }

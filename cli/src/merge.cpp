@@ -2,6 +2,7 @@
 #include <backcheck/reports/outcomes.hpp>
 #include <backcheck/reports/render.hpp>
 
+#include "conclusion.hpp"
 #include "history.hpp"
 
 namespace backcheck::cli {
@@ -19,14 +20,13 @@ void declare(Flags& flags, MergeFlags& to) {
 
 Status merge(const Registry& /*builtin*/, const MergeFlags& flags) {
   for (const std::string& file : flags.records) harness::require_distinct(flags.out, file);
+  harness::require_writable(flags.out);
   const reports::Record whole = merge_records(read_records(flags.records));
-  harness::write_whole_file(flags.out, reports::to_json(whole));
+  write_output(flags.out, reports::to_json(whole));
   const std::vector<reports::Verification> outcomes = reports::outcomes_of(whole);
   for (const reports::Verification& v : whole.verifications) print(reports::render(v));
-  print(reports::render_problems(
-            {.measurements = whole.measurements, .audits = whole.audits, .gaps = whole.gaps}) +
-        reports::render_summary(outcomes));
-  return status_of(whole, {});
+  print(reports::render_other_problems(whole) + reports::render_summary(outcomes));
+  return status_of(whole);
 }
 
 }  // namespace

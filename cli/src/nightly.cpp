@@ -5,6 +5,8 @@
 #include <backcheck/reports/outcomes.hpp>
 #include <backcheck/reports/render.hpp>
 
+#include "conclusion.hpp"
+#include "interrupts.hpp"
 #include "nightly_steps.hpp"
 #include "report.hpp"
 #include "worker_flags.hpp"
@@ -56,29 +58,34 @@ void check_flags(const NightlyFlags& flags, const Selection& selection) {
     if (!fs::exists(input))
       throw InvalidArgument("--input", "a file that exists", "'" + input + "'");
   }
-  selection.require_machine();
 }
 
-void write_files(const Words& documents, const RecordFlags& files,
-                 const reports::Findings& findings) {
-  for (const std::string& file : documents) write_report(file, findings);
-  if (!files.json.empty()) harness::write_whole_file(files.json, reports::to_json(findings.record));
-  if (!files.junit.empty()) {
-    harness::write_whole_file(files.junit,
-                              reports::render_junit(findings.record, findings.comparison));
+Words documents_of(const NightlyFlags& flags) {
+  return flags.out.empty() ? Words{fs::path(flags.history) / "report.html"} : flags.out;
+}
+
+Words junit_files(const NightlyFlags& flags) {
+  Words files{flags.record.junit};
+  std::ranges::copy_if(flags.out, std::back_inserter(files), is_junit);
+  return files;
+}
+
+void write_files(const NightlyFlags& flags, const reports::Findings& findings) {
+  if (!flags.record.json.empty())
+    write_output(flags.record.json, reports::to_json(findings.record));
+  for (const std::string& file : documents_of(flags)) {
+    if (!is_junit(file)) attempt_output([&] { write_report(file, findings); });
+  }
+  for (const auto& file : write_junit(junit_files(flags), findings.record, findings.comparison)) {
+    if (file != flags.record.junit) print("wrote " + file + "\n");
   }
 }
 
-Status nightly(const Registry& builtin, const NightlyFlags& flags) {
-  KernelFlags kernels = flags.kernels;
-  kernels.with_builtin = true;
-  const Selection selection(builtin, kernels);
-  check_flags(flags, selection);
+Status run_night(const NightlyFlags& flags, const Selection& selection) {
+  selection.require_machine();
   const History history(flags.history);
   const FileLock lock = history.lock_for_run();
-  const Words documents =
-      flags.out.empty() ? Words{fs::path(flags.history) / "report.html"} : flags.out;
-  for (const std::string& file : documents) require_report_file(file);
+  for (const std::string& file : documents_of(flags)) require_report_file(file);
   for (const std::string& file : {flags.record.json, flags.record.junit}) {
     if (!file.empty()) harness::require_writable(file);
   }
@@ -86,6 +93,7 @@ Status nightly(const Registry& builtin, const NightlyFlags& flags) {
   history.tidy();
 
   reports::Findings findings{.runs = history.outlines()};
+  catch_interrupts();
   Record record = run_steps(flags, history, findings.runs);
   const auto with_gpu =
       std::ranges::find_if(findings.runs, [](const Outline& run) { return !run.card.empty(); });
@@ -94,23 +102,39 @@ Status nightly(const Registry& builtin, const NightlyFlags& flags) {
     record.gaps.push_back("no GPU was found, but the run " + with_gpu->name +
                           " had one: " + with_gpu->card);
   }
-  const std::string run = history.add(record);
-  fs::remove_all(history.scratch());
+  print("== nightly\n");
+  std::string run = record.time;
+  attempt_output([&] {
+    run = history.add(record);
+    print("added " + history.record_file(run).string() + "\n");
+    fs::remove_all(history.scratch());
+  });
 
   add_run(findings, {run, record});
-  findings.comparison = reports::compare(findings.runs, history.baseline());
-  print("== nightly\nadded " + history.record_file(run).string() + "\n" +
-        reports::render_problems(record) + reports::render(findings.comparison) +
+  attempt_output(
+      [&] { findings.comparison = reports::compare(findings.runs, history.baseline()); });
+  print(reports::render_problems(record) + reports::render(findings.comparison) +
         reports::render_summary(reports::outcomes_of(record)));
-  const Status status = status_of(record, findings.comparison);
+  write_files(flags, findings);
+  return status_of(record, findings.comparison);
+}
+
+Status nightly(const Registry& builtin, const NightlyFlags& flags) {
+  KernelFlags kernels = flags.kernels;
+  kernels.with_builtin = true;
+  const Selection selection(builtin, kernels);
+  check_flags(flags, selection);
   try {
-    write_files(documents, flags.record, findings);
-  } catch (const InvalidArgument& error) {
-    // The names were checked at the start, so it is the disk, which must not hide a wrong kernel.
-    warn(error.what());
-    return status == Status::wrong ? status : Status::machine_cannot;
+    return run_night(flags, selection);
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    if (error.status == Status::bad_input) throw;
+    warn(error.message);
+    // Or last night's file would stand for this one.
+    const Record nothing{.gaps = {error.message}};
+    write_junit(junit_files(flags), nothing);
+    return status_of(nothing);
   }
-  return status;
 }
 
 }  // namespace

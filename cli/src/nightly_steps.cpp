@@ -5,6 +5,8 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/reports/provenance.hpp>
 
+#include "conclusion.hpp"
+#include "interrupts.hpp"
 #include "retiming.hpp"
 #include "step_process.hpp"
 #include "worker_flags.hpp"
@@ -63,7 +65,8 @@ Words command_for(std::string_view step, const NightlyFlags& flags) {
 void retime_slow_rows(Record& timed, const std::vector<Outline>& earlier, const History& history,
                       NightlyFlags flags, Words& gaps) {
   retime(timed, earlier, history.baseline(), parse_time("--retime", flags.retime),
-         [&](const std::string& filter) {
+         [&](const std::string& filter) -> std::optional<Record> {
+           if (was_interrupted()) return std::nullopt;
            flags.filter = filter;
            return StepProcess(command_for("bench", flags), history.scratch()).finish(gaps);
          });
@@ -86,22 +89,27 @@ Record run_steps(const NightlyFlags& flags, const History& history,
     audit.emplace(command_for("audit", flags), history.scratch(), StepProcess::Output::held);
   }
   for (const std::string_view step : kSteps) {
-    if (!is_wanted(step)) continue;
-    std::optional<Record> record =
-        step == "audit" && audit
-            ? audit->finish(gaps)
-            : StepProcess(command_for(step, flags), history.scratch()).finish(gaps);
-    if (!record) continue;
-    if (step == "bench") retime_slow_rows(*record, earlier, history, flags, gaps);
-    // The checkout may change while we run.
-    record->commit = start.commit;
-    parts.push_back({std::string(step), std::move(*record)});
+    const bool has_begun = step == "audit" && audit;
+    if (!is_wanted(step) || (was_interrupted() && !has_begun)) continue;
+    try {
+      std::optional<Record> record =
+          has_begun ? audit->finish(gaps)
+                    : StepProcess(command_for(step, flags), history.scratch()).finish(gaps);
+      if (!record) continue;
+      // The checkout may change while we run.
+      record->commit = start.commit;
+      parts.push_back({std::string(step), std::move(*record)});
+      if (step == "bench") retime_slow_rows(parts.back().record, earlier, history, flags, gaps);
+    } catch (const std::exception&) {
+      gaps.push_back(std::string(step) + ": " + current_error().message);
+    }
   }
   if (parts.empty()) throw DeviceError("no step left a record, so none is added to the history");
   Record whole = merge_records(parts);
   whole.time = start.time;
   whole.command = start.command;
   whole.gaps.insert(whole.gaps.end(), gaps.begin(), gaps.end());
+  note_interruption(whole);
   return whole;
 }
 

@@ -31,7 +31,7 @@ struct NightlyFlags {
 };
 
 /// The steps' joined record, with a gap for each that did not finish. The caller holds the
-/// history's lock. Throws DeviceError if none left a record.
+/// history's lock. Throws DeviceError if none left a record. After an interruption no step begins.
 reports::Record run_steps(const NightlyFlags& flags, const History& history,
                           const std::vector<reports::Outline>& earlier);
 

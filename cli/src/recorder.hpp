@@ -13,19 +13,27 @@ struct RecordFlags {
   void declare(Flags& flags, bool with_junit);
 };
 
-/// Prints results as they come, and writes the record's files at the end.
+/// Keeps a run's results, and sees that they reach the record's files however the run ends.
 class Recorder {
  public:
   /// Throws now if a file could not be written later, or is one of the `inputs`.
   Recorder(RecordFlags flags, const std::vector<std::string>& inputs, int gpu_ordinal);
 
   reports::Record& record() { return record_; }
+  /// The run is no pass unless these are judged.
+  void expect(const std::vector<reports::KernelName>& named);
+  /// Prints it too.
   void add(const reports::Verification& verification);
-  void write_files() const;
-  /// Writes the record with a gap, for a run that may yet be cut short.
-  void write_so_far() const;
-  /// Prints the closing verdict of the verifications, and writes the files.
-  Status conclude() const;
+  void add(const reports::Audit& audit);
+  /// Writes the files with this gap, in case the program is killed.
+  void write_so_far(const std::string& gap) const;
+
+  /// Runs `work`, prints the summary, and writes the files. What ends the work early becomes a gap,
+  /// but bad input before any result is thrown on, and nothing is written.
+  Status run(const std::function<void()>& work,
+             const std::function<std::string(const reports::Record&)>& summarize);
+  /// The same, with the summary of the verifications.
+  Status run(const std::function<void()>& work);
 
  private:
   RecordFlags flags_;

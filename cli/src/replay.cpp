@@ -32,15 +32,17 @@ Status replay(const Registry& builtin, const ReplayFlags& flags) {
   }
   const harness::WorkerOptions workers = flags.workers.options(selection);
   Recorder recorder(flags.record, flags.cases, selection.gpu_ordinal());
-  selection.require_machine();
+  for (const auto& subject : subjects) recorder.expect(selection.named(subject.second));
 
-  for (std::size_t i = 0; i < subjects.size(); ++i) {
-    const auto& [saved, implementations] = subjects[i];
-    for (const Implementation* implementation : implementations) {
-      recorder.add(harness::replay(*saved.op, *implementation, saved.c, flags.cases[i], workers));
+  return recorder.run([&] {
+    selection.require_machine();
+    for (std::size_t i = 0; i < subjects.size(); ++i) {
+      const auto& [saved, implementations] = subjects[i];
+      for (const Implementation* implementation : implementations) {
+        recorder.add(harness::replay(*saved.op, *implementation, saved.c, flags.cases[i], workers));
+      }
     }
-  }
-  return recorder.conclude();
+  });
 }
 
 }  // namespace

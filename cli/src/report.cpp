@@ -27,14 +27,16 @@ void declare(Flags& flags, ReportFlags& to) {
 
 using Renderer = std::string (*)(const Findings&);
 
+std::string render_junit(const Findings& findings) {
+  return reports::render_junit(findings.record, findings.comparison);
+}
+
 Renderer renderer_for(const fs::path& file) {
   const std::string extension = detail::lower_case(file.extension().string());
   if (extension == ".html" || extension == ".htm") return reports::render_html;
   if (extension == ".md") return reports::render_markdown;
   if (extension == ".csv") return reports::render_csv;
-  if (extension == ".xml") {
-    return [](const Findings& f) { return reports::render_junit(f.record, f.comparison); };
-  }
+  if (extension == ".xml") return render_junit;
   throw InvalidArgument("--out", "a name that ends in .html, .md, .csv or .xml",
                         "'" + file.string() + "'");
 }
@@ -84,6 +86,8 @@ void require_report_file(const fs::path& file) {
   renderer_for(file);
   harness::require_writable(file);
 }
+
+bool is_junit(const fs::path& file) { return renderer_for(file) == render_junit; }
 
 void write_report(const fs::path& file, const Findings& findings) {
   harness::write_whole_file(file, renderer_for(file)(findings));

@@ -24,8 +24,7 @@ constexpr auto kLeastSpacing = 2s;
 bool is_on_cpu(const Measurement& measurement) { return measurement.device == "cpu"; }
 
 bool has_wrong_result(const Record& record) {
-  return std::ranges::any_of(outcomes_of(record), reports::is_wrong,
-                             &reports::Verification::verdict);
+  return standing_of(record) == reports::Standing::wrong;
 }
 
 std::set<std::string> suspects_in(const Record& timed, const reports::Comparison& comparison,

@@ -114,6 +114,13 @@ bool Selection::is_own(const Implementation& implementation) const {
   return std::ranges::count(own_, std::pair(implementation.op, implementation.name)) > 0;
 }
 
+bool Selection::has_own_cuda_kernel() const {
+  return std::ranges::any_of(own_, [&](const auto& own) {
+    const Operator& op = registry_.find_operator(own.first);
+    return registry_.find_implementation(op, own.second).device == DeviceKind::cuda;
+  });
+}
+
 void Selection::parse_device() {
   const std::string device = detail::lower_case(flags_.device);
   if (device.empty()) return;
@@ -195,11 +202,23 @@ std::vector<const Implementation*> Selection::implementations(const Operator& op
     }
   }
   if (chosen.empty()) chosen = unnamed(op, usual);
-  if (flags_.require_gpu &&
+  // Or --require-gpu would drop the operators that a team computes on the CPU alone.
+  const bool is_beside_cuda = !device_ && flags_.implementations.empty() && has_own_cuda_kernel();
+  if (flags_.require_gpu && !is_beside_cuda &&
       std::ranges::count(chosen, DeviceKind::cuda, &Implementation::device) == 0) {
     throw InvalidArgument("--require-gpu", "a CUDA implementation among those chosen", "none");
   }
   return chosen;
+}
+
+std::vector<reports::KernelName> Selection::named(
+    const std::vector<const Implementation*>& chosen) const {
+  std::vector<reports::KernelName> names;
+  for (const Implementation* kernel : chosen) {
+    if (!flags_.implementations.empty() || is_own(*kernel))
+      names.push_back({kernel->op, kernel->name});
+  }
+  return names;
 }
 
 void Selection::require_machine() const {

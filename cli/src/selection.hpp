@@ -3,6 +3,7 @@
 
 #include <backcheck/harness/device.hpp>
 #include <backcheck/harness/registry.hpp>
+#include <backcheck/reports/record.hpp>
 
 #include "command_line.hpp"
 #include "suite.hpp"
@@ -52,6 +53,8 @@ class Selection {
   /// device if there is one.
   std::vector<const Implementation*> implementations(const Operator& op,
                                                      const std::string& usual = "") const;
+  /// Those of the `chosen` that the user asked for: by --impl, or by bringing them.
+  std::vector<reports::KernelName> named(const std::vector<const Implementation*>& chosen) const;
   /// Throws DeviceError if a GPU is required and there is none. Call it after the usage checks.
   void require_machine() const;
 
@@ -67,6 +70,7 @@ class Selection {
   void parse_device();
   void add_own(Implementation implementation);
   void add_own_kernels();
+  bool has_own_cuda_kernel() const;
   bool is_own(const Implementation& implementation) const;
   std::vector<const Implementation*> unnamed(const Operator& op, const std::string& usual) const;
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <fstream>
 #include <iterator>
+#include <thread>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -14,10 +16,23 @@
 
 #include <backcheck/harness/subprocess.hpp>
 
+#include "conclusion.hpp"
+#include "interrupts.hpp"
+
 namespace backcheck::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::chrono::milliseconds kPoll{20};
+
+/// On a full disk, a step's exit status is all that comes back.
+reports::Verification unrecorded_failure(const std::string& step) {
+  return {.op = step,
+          .implementation = "a kernel that its output names",
+          .verdict = reports::Verdict::failed,
+          .reason = "the step found it wrong, but could not write its record"};
+}
 
 /// For a child that has not yet run its program. If the file cannot be made, output stays live.
 void send_output_to(const fs::path& file) {
@@ -51,22 +66,35 @@ StepProcess::StepProcess(Words words, const fs::path& folder, Output output)
   ::_exit(static_cast<int>(Status::machine_cannot));
 }
 
+int StepProcess::wait() const {
+  int status = 0;
+  for (bool was_told = false;; std::this_thread::sleep_for(kPoll)) {
+    const pid_t ended = ::waitpid(child_, &status, WNOHANG);
+    if (ended > 0) return status;
+    if (ended < 0)
+      throw std::system_error(errno, std::generic_category(), "cannot wait for " + name_);
+    if (was_interrupted() && !std::exchange(was_told, true)) interrupt(child_);
+  }
+}
+
 std::optional<reports::Record> StepProcess::finish(Words& gaps) const {
   if (!output_file_.empty()) print("== " + name_ + "\n");
-  int status = 0;
-  if (::waitpid(child_, &status, 0) < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot wait for " + name_);
-  }
+  const int status = wait();
   if (std::ifstream held(output_file_); held) {
     print(std::string(std::istreambuf_iterator<char>(held), {}));
   }
   std::optional<reports::Record> record;
   if (fs::exists(record_file_)) record = read_record(record_file_);
+  const auto says = [&](Status wanted) { return record && status_of(*record) == wanted; };
   if (WIFSIGNALED(status)) {
     gaps.push_back(name_ + " was ended by a signal: " + strsignal(WTERMSIG(status)));
-  } else if (!record || (WEXITSTATUS(status) != 0 && status_of(*record, {}) == Status::held)) {
+  } else if (WEXITSTATUS(status) == static_cast<int>(Status::wrong) && !says(Status::wrong)) {
+    if (!record) record.emplace();
+    record->verifications.push_back(unrecorded_failure(name_));
+  } else if (!record || (WEXITSTATUS(status) != 0 && says(Status::held))) {
     gaps.push_back(name_ + " stopped with status " + std::to_string(WEXITSTATUS(status)));
   }
+  if (says(Status::wrong)) note_wrong_kernel();
   return record;
 }
 

@@ -22,6 +22,9 @@ class StepProcess {
   std::optional<reports::Record> finish(Words& gaps) const;
 
  private:
+  /// Passes an interruption on. Returns what waitpid gives.
+  int wait() const;
+
   std::string name_;
   std::filesystem::path record_file_;
   std::filesystem::path output_file_;  ///< empty for live output

@@ -5,12 +5,14 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <zlib.h>
 
 #include <backcheck/bench/large.hpp>
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/verify.hpp>
 
+#include "interrupts.hpp"
 #include "progress.hpp"
 #include "recorder.hpp"
 #include "selection.hpp"
@@ -117,6 +119,20 @@ std::vector<NamedCase> read_saved_cases(const std::filesystem::path& folder,
   return cases;
 }
 
+std::string digest_of(const harness::Pattern& pattern) {
+  uLong sum = 0;
+  const auto add = [&](const auto& values) {
+    const auto bytes = std::as_bytes(std::span(values));
+    if (!bytes.empty())
+      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  };
+  add(pattern.row);
+  add(pattern.col);
+  add(pattern.values);
+  return fmt::format("{} x {} with {} entries (CRC-32 {:08x})", pattern.rows, pattern.cols,
+                     pattern.entries(), sum);
+}
+
 /// One operator under one set of options, for each of its chosen implementations.
 struct Round {
   const Operator* op;
@@ -152,19 +168,19 @@ class Campaign {
   }
 
   reports::Shard shard() const { return options_.shard; }
+  const std::vector<const Operator*>& operators() const { return ops_; }
 
   void run(Recorder& recorder) const {
     for (const auto& [op, options] : rounds_) {
       for (const Implementation* implementation : selection_.implementations(*op)) {
-        const reports::Verification result = with_progress(*op, *implementation, options);
+        reports::Verification result = with_progress(*op, *implementation, options);
+        if (options.pattern != nullptr) result.input_digest = digest_of(*options.pattern);
         recorder.add(result);
         if (result.failure && suggests_entries_) {
           print(fmt::format("  as a known failure: {} on {}: {}\n", op->name, implementation->name,
                             fmt::join(result.failure->conditions, "; ")));
         }
-        if (!options.workers.should_stop()) continue;
-        recorder.record().gaps.emplace_back("the run was interrupted");
-        return;
+        stop_if_interrupted();
       }
     }
   }
@@ -172,15 +188,11 @@ class Campaign {
   void run_large(Recorder& recorder) const {
     const bench::LargeOptions options{
         .dtypes = options_.dtypes, .workers = options_.workers, .program = options_.program};
-    try {
-      for (const Operator* op : ops_) {
-        for (const Implementation* implementation : selection_.implementations(*op)) {
-          bench::verify_large(selection_.registry(), *implementation, options,
-                              std::bind_front(&Recorder::add, &recorder));
-        }
+    for (const Operator* op : ops_) {
+      for (const Implementation* implementation : selection_.implementations(*op)) {
+        bench::verify_large(selection_.registry(), *implementation, options,
+                            [&](const reports::Verification& result) { recorder.add(result); });
       }
-    } catch (const harness::Interrupted&) {
-      recorder.record().gaps.emplace_back("the run was interrupted");
     }
   }
 
@@ -228,14 +240,21 @@ Status verify(const Registry& builtin, const VerifyFlags& flags) {
   if (flags.large && (!flags.where.empty() || !flags.inputs.empty() || is_sanitized)) {
     throw InvalidArgument("--large has its own cases, and takes no --where, --input or --sanitize");
   }
+  if (flags.working_sizes && (flags.large || !flags.inputs.empty())) {
+    throw InvalidArgument("--working-sizes draws its own sizes, and takes no --large or --input");
+  }
   const Selection selection(builtin, flags.kernels);
   const Campaign campaign(flags, selection);
   Recorder recorder(flags.record, flags.inputs, selection.gpu_ordinal());
-  selection.require_machine();
+  for (const Operator* op : campaign.operators()) {
+    recorder.expect(selection.named(selection.implementations(*op)));
+  }
   const reports::Shard shard = recorder.record().shard = campaign.shard();
   if (shard.count > 1) print(fmt::format("shard {} of {}\n", shard.index, shard.count));
-  flags.large ? campaign.run_large(recorder) : campaign.run(recorder);
-  return recorder.conclude();
+  return recorder.run([&] {
+    selection.require_machine();
+    flags.large ? campaign.run_large(recorder) : campaign.run(recorder);
+  });
 }
 
 }  // namespace

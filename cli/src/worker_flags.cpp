@@ -1,23 +1,13 @@
 #include "worker_flags.hpp"
 
-#include <atomic>
 #include <charconv>
-#include <csignal>
 
 #include <backcheck/core/detail/checks.hpp>
 
+#include "interrupts.hpp"
+
 namespace backcheck::cli {
 namespace {
-
-std::atomic<bool> was_interrupted = false;
-
-/// Slurm and CI servers send SIGTERM. A second signal ends the program at once.
-void catch_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { was_interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-}
 
 double parse_amount(std::string_view flag, std::string_view text, std::string_view expected,
                     const harness::ByName<double>& units) {
@@ -63,7 +53,7 @@ harness::WorkerOptions WorkerFlags::options(const Selection& selection) const {
                    {{"m", 0x1p20}, {"g", 0x1p30}, {"mib", 0x1p20}, {"gib", 0x1p30}});
   catch_interrupts();
   return {selection.gpu_ordinal(), std::chrono::ceil<std::chrono::milliseconds>(patience),
-          static_cast<std::size_t>(memory), tool, [] { return was_interrupted.load(); }};
+          static_cast<std::size_t>(memory), tool, was_interrupted};
 }
 
 }  // namespace backcheck::cli

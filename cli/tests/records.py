@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from xml.etree import ElementTree
 
 SAVED = Path(__file__).parents[2] / "reports/tests/saved/record-format-1.json"
 
@@ -51,6 +52,12 @@ def write(name, record):
 
 def read(name):
     return json.loads(Path(name).read_text())
+
+
+def junit_problems(name: str) -> str:
+    """The text of its failures and errors, which is empty if it is green."""
+    marks = [node for node in ElementTree.parse(name).iter() if node.tag in ("failure", "error")]
+    return "".join(f"{mark.get('message')}\n{mark.text}\n" for mark in marks)
 
 
 def add_day(day, **changes):

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from pathlib import Path
+
 import pytest
 from records import SAVED, read, run, write
 
@@ -70,3 +73,55 @@ def test_parts_of_different_runs_are_refused(backcheck, tmp_path):
     assert "both have op0/" in refusal(write("a.json", run(0)), write("b.json", run(1)))
     assert not (tmp_path / "merged.json").exists()
     assert "also reads" in refusal("merged.json")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--where", "use_cvm=true"],
+        ["--cases", "30"],
+        ["--dtype", "float32"],
+        ["--time", "60s"],
+        ["--working-sizes"],
+    ],
+    ids=" ".join,
+)
+def test_shards_with_other_cases_are_refused(
+    backcheck: Callable[..., str], flags: list[str]
+) -> None:
+    words = ["verify", "cvm", "--impl", "cpu", "--seed", 1]
+    budget = ["--cases", 4]
+    backcheck(*words, *budget, "--shard", "1/2", "--json", "1.json")
+    backcheck(
+        *words, *([] if "--cases" in flags else budget), *flags, "--shard=2/2", "--json=2.json"
+    )
+    assert " ".join(flags) in backcheck("merge", "1.json", "2.json", "--out", "all.json", status=2)
+    assert not Path("all.json").exists()
+
+
+def test_shards_with_another_file_of_one_name_are_refused(backcheck: Callable[..., str]) -> None:
+    words = ["verify", "send_ue_recv", "--input", "graph.txt", "--cases", 20, "--seed", 1]
+    for k, edges in ((1, "0 1\n1 2\n"), (2, "0 2\n2 1\n")):
+        Path("graph.txt").write_text(edges)
+        backcheck(*words, "--shard", f"{k}/2", "--json", f"{k}.json")
+    refusal = backcheck("merge", "1.json", "2.json", "--out", "all.json", status=2)
+    assert "different contents in graph.txt" in refusal
+
+
+def test_shards_held_to_other_arithmetic_are_refused(backcheck: Callable[..., str]) -> None:
+    parts = [shard(k, 2, arithmetic={"float32": f"kind {k}"}) for k in (1, 2)]
+    assert "'kind 1' and 'kind 2'" in backcheck("merge", *parts, "--out", "all.json", status=2)
+
+
+def test_shards_with_no_request_are_told_apart_by_their_commands(
+    backcheck: Callable[..., str],
+) -> None:
+    def merge(*commands: str, status: int) -> str:
+        parts = [shard(k, 2) for k in (1, 2)]
+        for part, command in zip(parts, commands, strict=True):
+            write(part, read(part) | {"command": command.split()})
+        return backcheck("merge", *parts, "--out", "all.json", status=status)
+
+    merge("verify --cases 9 --where a=1 --jobs 2", "verify --where=a=1 --cases=9", status=0)
+    assert "'--where a=1' and '--where a=2'" in merge("--where a=1", "--where a=2", status=2)
+    assert "'' and '--sanitize" in merge("verify", "verify --sanitize", status=2)

@@ -123,8 +123,8 @@ def test_a_kill_at_any_moment_leaves_the_history_readable(backcheck):
     assert not list(Path("history").rglob("*.partial*"))
 
 
-@pytest.mark.parametrize("is_fatal", [False, True], ids=["refused", "killed while writing"])
-def test_a_full_disk_leaves_the_history_readable(backcheck, is_fatal):
+@pytest.mark.parametrize("on_too_large", [signal.SIG_IGN, signal.SIG_DFL])
+def test_a_full_disk_leaves_the_history_readable(backcheck, on_too_large):
     backcheck(*UNTIMED)
     size = runs()[0].stat().st_size
     report = Path("history/report.html").read_text()
@@ -132,14 +132,14 @@ def test_a_full_disk_leaves_the_history_readable(backcheck, is_fatal):
     for room in (100, size - 300, 2 * size):
 
         def limit(room=room):
-            signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_fatal else signal.SIG_IGN)
+            signal.signal(signal.SIGXFSZ, on_too_large)
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
             resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
         with start(*UNTIMED, preexec_fn=limit) as process:
             text = process.communicate()[0]
-        assert process.returncode in (3, -signal.SIGXFSZ), text
-        assert is_fatal or "File too large" in text
+        assert process.returncode == 3, text
+        assert "File too large" in text
         assert len(runs()) == (2 if room > size else 1)
         assert_readable(backcheck)
     assert Path("history/report.html").read_text() == report

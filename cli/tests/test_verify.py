@@ -71,6 +71,8 @@ def test_a_run_that_can_judge_nothing_exits_3(backcheck, arguments):
         (("verify", "--where", "edges=many"), "--where edges: expected a count"),
         (("verify", "--where", "message_op=div", "--dtype", "int32"), "no case has both"),
         (("verify", "--input", EXAMPLE, "--where", "edges=5"), "--where edges: expected none"),
+        (("verify", "--working-sizes", "--large"), "--working-sizes draws its own"),
+        (("verify", "--working-sizes", "--input", EXAMPLE), "--working-sizes draws its own"),
         (("verify", "--cases", 0), "--cases"),
         (("verify", "--seed", "-1"), "--seed: expected"),
         (("verify", "--time", "soon"), "--time: expected"),

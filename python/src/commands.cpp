@@ -49,6 +49,11 @@ Verdict overall(const std::vector<Verdict>& verdicts) {
   return Verdict::skipped;
 }
 
+/// Names the kernel, so that its rivals' passes cannot stand in for its own in a report.
+reports::Record record_of(const Implementation& implementation) {
+  return {.named = {{implementation.op, implementation.name}}};
+}
+
 reports::Verification skipped(const Implementation& implementation, const std::string& why) {
   return {.op = implementation.op, .implementation = implementation.name, .reason = why};
 }
@@ -60,7 +65,9 @@ Report Subject::concluded(reports::Verification verification) const {
   if (kernel_.waits_for_stream && verification.checks.erase(harness::kBusyStreamCheck) > 0) {
     verification.checks_not_run.emplace_back(harness::kBusyStreamCheck);
   }
-  return report({.verifications = {verification}}, verification.verdict, render(verification));
+  reports::Record record = record_of(implementation_);
+  record.verifications = {verification};
+  return report(std::move(record), verification.verdict, render(verification));
 }
 
 Report Subject::verify(const Plan& plan) const {
@@ -129,7 +136,9 @@ Report Subject::audit(const Plan& plan) const {
     text += render(audit);
   }
   if (audits.size() > 1) text += reports::render_table(audits);
-  return report({.audits = std::move(audits)}, overall(verdicts), text);
+  reports::Record record = record_of(implementation_);
+  record.audits = std::move(audits);
+  return report(std::move(record), overall(verdicts), text);
 }
 
 Report Subject::bench(const Plan& plan, const std::function<void(bool)>& on_timing) const {
@@ -153,7 +162,7 @@ Report Subject::bench(const Plan& plan, const std::function<void(bool)>& on_timi
   const std::vector<Implementation> others = rivals();
   for (const Implementation& other : others) options.implementations.push_back(&other);
 
-  reports::Record record;
+  reports::Record record = record_of(implementation_);
   bench::run(builtin(), options, record);
   std::vector<Verdict> verdicts;
   verdicts.reserve(record.measurements.size());

@@ -43,6 +43,9 @@ def test_an_audit_covers_the_float_types_by_default():
         "float16",
     }
     assert result.verdict == "unsupported"
+    assert result.record["named"] == [
+        {"operator": "send_ue_recv_grad", "implementation": "declines"}
+    ]
 
 
 def test_an_audit_of_a_function_that_raises_fails():

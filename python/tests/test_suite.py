@@ -38,6 +38,16 @@ def test_a_function_is_judged_and_its_replay_command_works(tmp_path, monkeypatch
     assert "No module named 'yours'" in backcheck("verify", "--function", "cvm=yours:f", status=2)
 
 
+def test_a_function_that_is_never_judged_is_no_pass_beside_one_that_is() -> None:
+    Path("mine.py").write_text(KERNELS + "def never(**_):\n    return right(x=0, use_cvm=True)\n")
+    functions = [{"operator": "cvm", "function": f"mine:{name}"} for name in ("right", "never")]
+    Path("suite.json").write_text(json.dumps({"functions": functions}))
+    flags = ["--suite", "suite.json", "--where", "use_cvm=false", "--cases", 40]
+    text = backcheck("verify", *flags, status=3)
+    assert "cvm on right: PASSED" in text
+    assert "cvm on never was named, but not judged (copies only)" in text
+
+
 def test_a_suites_function_is_verified_and_timed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("team").mkdir()

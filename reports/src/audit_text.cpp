@@ -20,7 +20,8 @@ std::string figure(double value) {
 }
 
 bool has_figures(const Audit& audit) {
-  return audit.verdict != Verdict::skipped && audit.verdict != Verdict::unsupported;
+  return audit.verdict != Verdict::skipped && audit.verdict != Verdict::unsupported &&
+         audit.verdict != Verdict::interrupted;
 }
 
 std::string heading(const std::string& label) {

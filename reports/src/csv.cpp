@@ -59,7 +59,7 @@ std::vector<Row> rows_of(const Findings& findings) {
                     .verdict = "regressed",
                     .note = describe(change)});
   }
-  for (const std::string& gap : record.gaps)
+  for (const std::string& gap : gaps_of(record))
     rows.push_back({.kind = "run", .verdict = "incomplete", .note = gap});
   return rows;
 }

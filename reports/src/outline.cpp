@@ -139,7 +139,7 @@ Outline outline_of(const Record& record, const std::string& name) {
                   .device = timing_device(record),
                   .passed = std::ranges::count(outcomes, Verdict::passed, &Verification::verdict),
                   .wrong = std::ranges::count_if(outcomes, is_wrong, &Verification::verdict),
-                  .gaps = std::ssize(record.gaps)};
+                  .gaps = std::ssize(gaps_of(record))};
   add_times(outline, record.measurements);
   if (!record.audits.empty()) outline.audit_seed = record.audits.front().seed;
   for (const Audit& audit : record.audits) add_accuracy(outline, audit);

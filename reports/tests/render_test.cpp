@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <backcheck/reports/outcomes.hpp>
 #include <backcheck/reports/render.hpp>
 
 namespace backcheck::reports {

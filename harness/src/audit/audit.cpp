@@ -14,6 +14,7 @@ namespace backcheck::harness {
 namespace {
 
 using reports::Audit;
+using reports::Verdict;
 using Section = Task::Section;
 
 // Limits on a case's inputs. The first admits one of THOR's blocks.
@@ -150,6 +151,38 @@ Study::Runners start_runners(const std::vector<const Implementation*>& implement
   return runners;
 }
 
+/// Adds the study's audits to `all` once `work` has run. What was wrong before an interruption or a
+/// fault of the machine's is kept, and then the answer is false.
+bool carry_out(const Study& study, const std::function<void()>& work, std::vector<Audit>& all) {
+  const auto add_unfinished = [&](Verdict unless_wrong, const std::string& reason) {
+    for (Audit& audit : study.audits()) {
+      if (!is_wrong(audit.verdict) && audit.verdict != Verdict::skipped) {
+        // Without its figures, or a history would compare them with those of whole audits.
+        audit = {.op = audit.op,
+                 .implementation = audit.implementation,
+                 .dtype = audit.dtype,
+                 .is_baseline = audit.is_baseline,
+                 .verdict = unless_wrong,
+                 .reason = reason,
+                 .seed = audit.seed};
+      }
+      all.push_back(std::move(audit));
+    }
+  };
+  try {
+    work();
+  } catch (const Interrupted&) {
+    add_unfinished(Verdict::interrupted, "it had not measured every case");
+    return false;
+  } catch (const DeviceError& error) {
+    add_unfinished(Verdict::inconclusive, error.what());
+    if (std::ranges::none_of(all, reports::is_wrong, &Audit::verdict)) throw;
+    return false;
+  }
+  std::ranges::move(study.audits(), std::back_inserter(all));
+  return true;
+}
+
 bool can_run_any(const Study::Runners& runners) {
   return std::ranges::any_of(runners, [](const auto& pair) { return pair.second != nullptr; });
 }
@@ -190,11 +223,12 @@ std::vector<Audit> audit(const Operator& op,
   std::vector<Audit> all;
   for (const DType dtype : dtypes) {
     Study study(op, dtype, runners, options);
-    if (is_run) {
+    const auto work = [&] {
+      if (!is_run) return;
       study.measure(list_tasks(op, dtype, sums, options));
       study.infer(make_inquiry(op, dtype, sums, options));
-    }
-    std::ranges::move(study.audits(), std::back_inserter(all));
+    };
+    if (!carry_out(study, work, all)) break;
   }
   return all;
 }
@@ -208,8 +242,9 @@ std::vector<Audit> audit_case(const Operator& op,
   without_saving.case_folder.clear();
   const Study::Runners runners = start_runners(implementations, options.workers);
   Study study(op, c.dtype, runners, without_saving);
-  study.measure({{Section::main, "", origin, [&] { return c; }, true}});
-  std::vector<Audit> all = study.audits();
+  const Task task{Section::main, "", origin, [&] { return c; }, true};
+  std::vector<Audit> all;
+  carry_out(study, [&] { study.measure({task}); }, all);
   for (Audit& audit : all) {
     audit.input = origin;
     if (audit.worst) audit.worst->case_file = origin;

@@ -21,12 +21,6 @@ InvalidArgument write_error(const fs::path& path, int code) {
                          std::generic_category().message(code));
 }
 
-/// A pipe or a device, such as /dev/stdout, is written to and never replaced.
-bool is_stream(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(path, ignored);
-}
-
 fs::path resolved(const fs::path& path) {
   std::error_code error;
   const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
@@ -76,6 +70,11 @@ void remove_partials_of_killed_writers(const fs::path& target) {
 }
 
 }  // namespace
+
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
 
 void require_writable(const fs::path& path) {
   std::error_code ignored;

@@ -193,6 +193,10 @@ void Archive::transfer(Verdict& value) {
   refuse("is not a known verdict");
 }
 
+std::string as_utf8(std::string_view bytes) {
+  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 std::string write_document(const std::function<void(Archive&)>& describe, Layout layout) {
   Json json;
   Writer writer(json);

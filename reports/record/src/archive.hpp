@@ -101,6 +101,9 @@ class Archive {
   }
 };
 
+/// With U+FFFD for the bytes that are not UTF-8, as a record has them.
+std::string as_utf8(std::string_view bytes);
+
 enum class Layout : std::uint8_t { indented, compact };
 
 std::string write_document(const std::function<void(Archive&)>& describe, Layout layout);

@@ -80,7 +80,7 @@ Section problems_section(const Findings& findings, const std::vector<Verificatio
     (change.shift == Shift::lost ? problems : others)
         .rows.push_back({result, {change.name}, {describe(change)}});
   }
-  for (const std::string& gap : findings.record.gaps) {
+  for (const std::string& gap : gaps_of(findings.record)) {
     problems.rows.push_back({{"incomplete", "open"}, {"the run"}, {gap}});
   }
   for (const Verification& v : outcomes) {

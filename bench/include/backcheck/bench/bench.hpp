@@ -30,6 +30,8 @@ struct Options {
   std::function<void(bool)> on_timing{};
   /// The `backcheck` program, near which the peers' scripts lie; empty for this program.
   std::filesystem::path program{};
+  /// Once it is true, `run` throws Interrupted. The workload in hand is kept if a result was wrong.
+  std::function<bool()> should_stop{};
 };
 
 /// Adds the measurements, the copy bandwidth and the peers' versions to `record`.

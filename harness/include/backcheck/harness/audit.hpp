@@ -34,7 +34,8 @@ std::vector<DType> dtypes_for(const Operator& op, const AuditOptions& options);
 /// Whether it is one of its operator's own baselines.
 bool is_baseline(const Implementation& implementation);
 
-/// One audit for each type and implementation, in that order. All get the same cases.
+/// One audit for each type and implementation, in that order. All get the same cases. An
+/// interruption ends the list at the type in hand.
 std::vector<reports::Audit> audit(const Operator& op,
                                   const std::vector<const Implementation*>& implementations,
                                   const AuditOptions& options);

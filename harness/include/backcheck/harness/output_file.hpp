@@ -9,6 +9,9 @@ namespace backcheck::harness {
 /// A kill can leave PATH.partial-PID beside it, which the next write removes.
 void write_whole_file(const std::filesystem::path& path, std::string_view contents);
 
+/// A pipe or a device, such as /dev/stdout, is written to and never replaced.
+bool is_stream(const std::filesystem::path& path);
+
 /// Throws now what `write_whole_file` would throw after a long run.
 void require_writable(const std::filesystem::path& path);
 

@@ -1,4 +1,4 @@
-// Records as text, for people and for CI servers.
+// Records as text, for people.
 #pragma once
 
 #include <span>
@@ -16,8 +16,6 @@ std::string render_summary(std::span<const Verification> verifications);
 std::string render(const Measurement& measurement);
 /// For each suite, operator and type: the ratios to each peer, over its workloads.
 std::string render_ratios(std::span<const Measurement> measurements);
-
-std::string render_junit(const Record& record);
 
 /// As in "1,234,567".
 std::string with_commas(std::int64_t number);

@@ -1,0 +1,60 @@
+#include "interrupts.hpp"
+
+#include <atomic>
+#include <csignal>
+
+#include <unistd.h>
+
+#include <backcheck/harness/runner.hpp>
+
+#include "command_line.hpp"
+
+namespace backcheck::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kFromOurParent = SIGUSR1;
+/// `timeout` signals its command and then the whole group, and a shell passes on a hangup.
+constexpr std::chrono::milliseconds kSameSignal{500};
+
+std::atomic<bool> is_interrupted = false;
+std::atomic<bool> has_wrong_kernel = false;
+std::atomic<Clock::time_point> first_signal;
+std::atomic<unsigned> grace_seconds = 0;
+
+void end_now(int /*signal*/) {
+  ::_exit(static_cast<int>(has_wrong_kernel ? Status::wrong : Status::interrupted));
+}
+
+void on_interrupt(int signal) {
+  if (!is_interrupted.exchange(true) && grace_seconds > 0) ::alarm(grace_seconds);
+  if (signal == kFromOurParent) return;
+  const auto now = Clock::now();
+  Clock::time_point first;
+  if (!first_signal.compare_exchange_strong(first, now) && now - first > kSameSignal) {
+    end_now(signal);
+  }
+}
+
+}  // namespace
+
+void catch_interrupts(std::chrono::seconds grace) {
+  grace_seconds = static_cast<unsigned>(grace.count());
+  if (grace_seconds > 0) std::signal(SIGALRM, end_now);
+  for (const int signal : {SIGINT, SIGTERM, kFromOurParent}) std::signal(signal, on_interrupt);
+  // Under nohup it stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, on_interrupt);
+}
+
+bool was_interrupted() { return is_interrupted; }
+
+void stop_if_interrupted() {
+  if (is_interrupted) throw harness::Interrupted();
+}
+
+void interrupt(pid_t child) { ::kill(child, kFromOurParent); }
+
+void note_wrong_kernel() { has_wrong_kernel = true; }
+
+}  // namespace backcheck::cli
