@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kSameSignal{500};
 
 std::atomic<bool> is_interrupted = false;
 std::atomic<bool> has_wrong_kernel = false;
-std::atomic<Clock::time_point> first_signal;
+std::atomic<Clock::rep> first_signal = 0;
 std::atomic<unsigned> grace_seconds = 0;
 
 void end_now(int /*signal*/) {
@@ -30,9 +30,10 @@ void end_now(int /*signal*/) {
 void on_interrupt(int signal) {
   if (!is_interrupted.exchange(true) && grace_seconds > 0) ::alarm(grace_seconds);
   if (signal == kFromOurParent) return;
-  const auto now = Clock::now();
-  Clock::time_point first;
-  if (!first_signal.compare_exchange_strong(first, now) && now - first > kSameSignal) {
+  const Clock::rep now = Clock::now().time_since_epoch().count();
+  Clock::rep first = 0;
+  if (!first_signal.compare_exchange_strong(first, now) &&
+      Clock::duration(now - first) > kSameSignal) {
     end_now(signal);
   }
 }

@@ -209,6 +209,18 @@ def test_an_interrupted_run_is_not_green(plugins: SimpleNamespace, command: str)
     assert "the run was interrupted" in junit_problems("r.xml")
 
 
+def test_a_second_signal_ends_the_program_at_once(plugins: SimpleNamespace) -> None:
+    words = ["bench", *kernels(plugins, "hangs_on_three_rows"), "--no-peers"]
+    process = start(*words, "--benchmark_filter=w11-cvm/")
+    read_until(process, "CUDA was skipped")
+    for _ in range(2):
+        time.sleep(1)
+        assert process.poll() is None
+        process.terminate()
+    assert process.wait(timeout=3) == 130
+    ending(process)
+
+
 def test_a_kernel_that_cannot_start_costs_no_earlier_failure(
     backcheck: Run, plugins: SimpleNamespace
 ) -> None:
