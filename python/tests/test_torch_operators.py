@@ -207,3 +207,39 @@ def csr(**changes):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def square(**scales):
+    return bt.addmm(ones(2, 2), ones(2, 2), ones(2, 2), **scales)
+
+
+def thor(split_dim):
+    return bt.update_thor_gradient(ones(1, 4, 4), ones(4, 4), ones(1, 1, 4, 4), split_dim)
+
+
+ATTRIBUTES = {
+    "alpha": lambda value: square(alpha=value),
+    "beta": lambda value: square(beta=value),
+    "split_dim": thor,
+    "out_size": lambda value: copy(ones(3), out_size=value),
+    "use_cvm": lambda value: bt.cvm(ones(2, 3), ones(2, 2), value),
+    "x.shape": lambda value: bt.matmul_csr_dense(csr(shape=(value, 3)), ones(3, 2)),
+    "src_rows": lambda value: bt.plan_graph(*edges("cpu"), value),
+}
+
+
+@pytest.mark.parametrize("name", ATTRIBUTES)
+def test_an_attribute_s_gradient_is_refused_and_not_dropped(name):
+    call = ATTRIBUTES[name]
+    with pytest.raises(ValueError, match=f"{name}: .* requires a gradient"):
+        call(torch.tensor(4.0, requires_grad=True))
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match=f"{name}: .* forward"):
+        call(forward_ad.make_dual(torch.tensor(4.0), torch.tensor(1.0)))
+    assert torch.equal(call(torch.tensor(4)), call(4))
+
+
+def test_a_scale_may_be_a_parameter_where_no_gradient_is_taken():
+    with torch.no_grad():
+        assert square(alpha=torch.tensor(2.0, requires_grad=True)).tolist() == [[5, 5], [5, 5]]
+    with pytest.raises(ValueError, match=r"beta: expected one value, got a tensor of shape \[2\]"):
+        square(beta=ones(2))

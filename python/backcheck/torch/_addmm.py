@@ -9,6 +9,7 @@ from backcheck.torch._operator import (
     Gradients,
     allocate_gradients,
     broadcast,
+    constant,
     define,
     differentiate,
     named,
@@ -72,4 +73,5 @@ differentiate(_backward, _second)
 
 def addmm(input: Tensor, x: Tensor, y: Tensor, *, alpha: float = 1, beta: float = 1) -> Tensor:
     """`beta * input + alpha * (x @ y)`, with broadcast batches."""
-    return _forward(*_autocast.narrowed(input, x, y), float(alpha), float(beta))
+    scales = float(constant("alpha", alpha)), float(constant("beta", beta))
+    return _forward(*_autocast.narrowed(input, x, y), *scales)

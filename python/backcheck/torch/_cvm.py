@@ -6,7 +6,7 @@ from torch import Tensor
 
 from backcheck.torch import _autocast
 from backcheck.torch._call import run
-from backcheck.torch._operator import Gradients, define, differentiate
+from backcheck.torch._operator import Gradients, constant, define, differentiate
 from backcheck.torch._second_derivatives import refused
 
 _REST = "Tensor cvm, bool use_cvm, Tensor? lod"
@@ -56,4 +56,4 @@ def cvm(x: Tensor, cvm: Tensor, use_cvm: bool = True, lod: Tensor | None = None)
     Only the backward reads `cvm` and `lod`. It puts `cvm`'s counts in those columns of `x`'s
     gradient, which are no derivative. On a GPU it trusts `lod`.
     """
-    return _forward(*_autocast.in_float32(x, cvm), use_cvm, lod)
+    return _forward(*_autocast.in_float32(x, cvm), constant("use_cvm", use_cvm), lod)

@@ -10,6 +10,7 @@ from backcheck.torch._operator import (
     Gradients,
     allocate_gradients,
     broadcast,
+    constant,
     define,
     differentiate,
     named,
@@ -146,5 +147,10 @@ def send_ue_recv(
         raise ValueError(f"ties: expected all, split or first, got {ties!r}")
     if y is not None:
         x, y = _autocast.promoted(x, y)
-    attributes = (message_op.lower(), reduce_op.lower(), out_size, ties.lower())
+    attributes = (
+        message_op.lower(),
+        reduce_op.lower(),
+        constant("out_size", out_size),
+        ties.lower(),
+    )
     return _forward(x, y, src_index, dst_index, *attributes)[0]

@@ -15,6 +15,27 @@ Gradients: TypeAlias = Sequence[Tensor | None]
 Formula: TypeAlias = Callable[..., Gradients]
 
 
+def _refuse_tangent(name: str, tensor: Tensor) -> None:
+    """It would be dropped, and read as 0."""
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError(f"{name}: backcheck.torch has no forward-mode derivatives")
+
+
+def constant(name: str, value: Any) -> Any:
+    """An attribute, which has no gradient. A tensor that needs none gives its one value."""
+    if not isinstance(value, Tensor):
+        return value
+    _refuse_tangent(name, value)
+    if value.requires_grad and torch.is_grad_enabled():
+        raise ValueError(
+            f"{name}: expected a constant, got a tensor that requires a gradient, and {name} has"
+            " none; detach it, or to learn a scale, multiply an operand by it"
+        )
+    if value.numel() != 1:
+        raise ValueError(f"{name}: expected one value, got a tensor of shape {list(value.shape)}")
+    return value.item()
+
+
 class Operator:
     """A custom operator, behind checks of what PyTorch would let pass with a wrong result."""
 
@@ -33,9 +54,7 @@ class Operator:
         for name, tensor in tensors.items():
             if tensor.layout != torch.strided:
                 raise ValueError(f"{name}: expected a dense tensor, got {tensor.layout}")
-            # Its tangent would be dropped, and read as 0.
-            if forward_ad.unpack_dual(tensor).tangent is not None:
-                raise NotImplementedError("backcheck.torch has no forward-mode derivatives")
+            _refuse_tangent(name, tensor)
         # One meta tensor would send the whole call to `fake`, which fills nothing.
         device_of(tensors)
         return self.definition(*arguments)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from backcheck._sparse import Sparse
+from backcheck.torch._operator import constant
 
 
 def schema(name: str) -> str:
@@ -63,7 +64,7 @@ def _field(name: str, matrix: Sparse, field: str) -> Tensor:
 def pattern_of(name: str, matrix: Sparse, form: str) -> Pattern:
     if matrix.shape is None or any(size < 0 for size in matrix.shape):
         raise ValueError(f"{name}.shape: expected sizes of 0 or more, got {matrix.shape}")
-    shape = list(matrix.shape)
+    shape = [constant(f"{name}.shape", size) for size in matrix.shape]
     if form == "coo":
         return Pattern(None, _field(name, matrix, "indices"), shape)
     return Pattern(_field(name, matrix, "row_offsets"), _field(name, matrix, "col_indices"), shape)

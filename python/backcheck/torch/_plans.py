@@ -13,6 +13,7 @@ from torch import Tensor
 
 from backcheck._sparse import Sparse
 from backcheck.torch._call import Memory, Plan, device_of, native_call
+from backcheck.torch._operator import constant
 from backcheck.torch._patterns import Pattern, as_sparse, pattern_of
 
 
@@ -75,6 +76,7 @@ def plan_graph(
     """
     edges = {"src_index": src_index, "dst_index": dst_index}
     rows = {"src_rows": src_rows, "dst_rows": src_rows if dst_rows is None else dst_rows}
+    rows = {name: constant(name, count) for name, count in rows.items()}
     storage, scratch = Memory(device_of(edges)), Memory(device_of(edges))
     # A tensor that is made in inference mode counts no changes, and cannot be used in training.
     with torch.inference_mode(False):

@@ -2,7 +2,7 @@ from torch import Tensor
 
 from backcheck.torch import _autocast
 from backcheck.torch._call import run
-from backcheck.torch._operator import Gradients
+from backcheck.torch._operator import Gradients, constant
 from backcheck.torch._product import define_product
 
 _FACTORS = ("matrix_a", "gradient", "matrix_g")
@@ -35,4 +35,5 @@ def update_thor_gradient(
     matrix_a: Tensor, gradient: Tensor, matrix_g: Tensor, split_dim: int = 128
 ) -> Tensor:
     """Block (i, j) of the result is `matrix_a[i] @ gradient(i, j) @ matrix_g[i, j]`."""
-    return _forward(*_autocast.narrowed(matrix_a, gradient, matrix_g), split_dim)
+    factors = _autocast.narrowed(matrix_a, gradient, matrix_g)
+    return _forward(*factors, constant("split_dim", split_dim))
