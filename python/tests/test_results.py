@@ -134,7 +134,8 @@ def verify_full(form):
 
 
 def as_scipy(out):
-    sparse = pytest.importorskip("scipy.sparse")
+    from scipy import sparse
+
     matrix = sparse.coo_array((out.values, tuple(out.indices)), out.shape)
     matrix.coords = tuple(out.indices)  # It may have narrowed them.
     return matrix
@@ -142,6 +143,8 @@ def as_scipy(out):
 
 @pytest.mark.parametrize("form", [lambda out: out, lambda out: {"out": vars(out)}, as_scipy])
 def test_a_full_sparse_result_is_taken(form):
+    if form is as_scipy:
+        pytest.importorskip("scipy")
     backcheck.assert_passed(verify_full(form))
 
 

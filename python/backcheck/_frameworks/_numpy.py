@@ -1,4 +1,5 @@
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,12 @@ def widened(array: NDArray[Any]) -> NDArray[Any]:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
+def _writable(array: NDArray[Any]) -> NDArray[Any]:
+    """The same memory. Before 2.2.5, NumPy makes whatever comes by DLPack read-only."""
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+
+
 class Adapter(Framework):
     name = "numpy"
     has_own_bfloat16 = False
@@ -46,7 +53,7 @@ class Adapter(Framework):
         return widened(np.asarray(array))
 
     def view(self, export: Export, dtype: str) -> Array:
-        return np.from_dlpack(export(carrier_of(dtype))).view(numpy_dtype(dtype))
+        return _writable(np.from_dlpack(export(carrier_of(dtype)))).view(numpy_dtype(dtype))
 
     def has_dtype(self, dtype: str) -> bool:
         return has_numpy_dtype(dtype)
