@@ -46,6 +46,47 @@ TEST(EdgeList, AHeaderThatNamesTheEndsSetsTheColumns) {
   EXPECT_THAT(assumed("src,dst,year\n0,1,2024\n"), HasSubstr("other columns are not read"));
 }
 
+TEST(EdgeList, TheEndsAreFoundWhereverTheyStand) {
+  expect_each({"timestamp,sender,receiver\n1700,0,1",
+               "receiver,sender\n1,0",
+               "head,relation,tail\n0,7,1",
+               "head,relation,tail\n0,likes,1",
+               "tail,head\n0,1",
+               "subject\tverb\tobject\n0\t7\t1",
+               "date,a,b\n2024-01-05,0,1",
+               "a,Edge_Type,b\n0,7,1",
+               "a,b,timestamp\n0,1,1700",
+               "when,a,b\n0.5,0,1",
+               "time,a,b,label\n1700,0,1,",
+               "row,src,dst,target\n9,0,1,7",
+               "hour,to_station,from_station\n9,1,0",
+               "n,user_a,user_b\n9,0,1",
+               "v,w\n0,1",
+               "from_label,to_label\n0,1",
+               "# timestamp sender receiver\n1700 0 1",
+               "# year from to\n1700 0 1",
+               "head,tail\nann,bob",
+               "who,relation,whom\nann,is,bob"},
+              "2x2 0,1=1");
+  expect_each({"weight,a,b\n7,0,1", "user,item,rating,timestamp\n0,1,7,1700", "i j v\n0 1 7",
+               "protein1 protein2 combined_score\n0 1 7", "a,b,w\n0,1,7", ",0,1,2\n5,0,1,7",
+               "# source to target\n0 1 7", "# Columns: src dst\n0 1 7", "# my test graph\n0 1 7"},
+              "2x2 0,1=7");
+}
+
+TEST(EdgeList, AHeaderThatLeavesTheEndsInDoubtIsRefused) {
+  for (const std::string text :
+       {"a,b,c\n1700,0,1", "V1,V2,V3\n1700,0,1", "h,r,t\n0,7,1", "source,target,from,to\n0,1,2,3",
+        "node,label\n0,1", "timestamp,user\n1700,1", "cited,paper\n1,0", "id,user,time\n0,1,2",
+        "src_ip,dst_ip,src_port,dst_port\n0,1,2,3", "who,does,what\nann,likes,7\nbob,likes,8"}) {
+    EXPECT_THAT(reading(text), HasSubstr("line 1: this header leaves in doubt which columns"))
+        << text;
+  }
+  EXPECT_THAT(reading("a,b\n5,0,1\n"), HasSubstr("line 2: expected 2 fields, as on line 1"));
+  EXPECT_THAT(reading("# head relation tail\n0 7 1\n"),
+              HasSubstr("the comment 'head relation tail' may be a header"));
+}
+
 TEST(EdgeList, NamesAreNumberedAsTheyFirstAppear) {
   expect_each({"bob ann\nann Ann\n", "source,target\nb,a\na,c\n", "a v\nv u\n",
                "New York\tRio, RJ\nRio, RJ\tOslo\n", "\"a \"\"b\"\"\",\"c,d\"\n\"c,d\",e\n",

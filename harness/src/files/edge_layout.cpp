@@ -12,6 +12,9 @@ namespace {
 constexpr std::size_t kSampledRows = 100;
 constexpr std::size_t kMostHeadings = 20;
 constexpr std::size_t kNone = std::string_view::npos;
+constexpr std::string_view kUnclearHeader =
+    "this header leaves in doubt which columns are an edge's ends; name those two, and no others, "
+    "source and target, or if it is a title, make it a comment";
 
 /// "Nan" may be somebody's name.
 bool is_number(std::string_view field) {
@@ -34,6 +37,15 @@ bool is_name(std::string_view field) {
          std::ranges::none_of(field, is_blank);
 }
 
+/// As "Links from a to b" or "Columns: src dst", whatever the length of the lines below.
+bool is_sentence(const Fields& words) {
+  if (words.size() < 3) return false;
+  const auto to = std::ranges::find(words, "to");
+  const bool is_preposition =
+      to != words.begin() && to < words.end() - 1 && *(to - 1) != "from" && *(to + 1) != "from";
+  return is_preposition || words[0].ends_with(':');
+}
+
 struct Row {
   Lines place;
   char separator;
@@ -47,10 +59,25 @@ struct Row {
   }
 
   bool has_number_at(std::size_t i) const { return i < fields.size() && is_number(fields[i]); }
+  /// In any form that a weight may have.
+  bool has_value_at(std::size_t i) const {
+    if (i >= fields.size()) return false;
+    const std::string_view field = fields[i];
+    return parse_real(field.substr(0, field.find(','))) || field.starts_with('{');
+  }
   bool is_all_numbers() const { return std::ranges::all_of(fields, is_number); }
-  bool is_shaped_like(const Row& other) const {
+  bool is_split_like(const Row& other) const {
     const auto plain = [](char c) { return c == '\t' ? kBlanks : c; };
-    return plain(separator) == plain(other.separator) && fields.size() == other.fields.size();
+    return plain(separator) == plain(other.separator);
+  }
+  bool is_shaped_like(const Row& other) const {
+    return is_split_like(other) && fields.size() == other.fields.size();
+  }
+  /// A header may be longer than an edge whose last fields are empty, or shorter than a broken one.
+  bool may_head(const Row& edge) const {
+    return is_shaped_like(edge) ||
+           (is_split_like(edge) && separator != kBlanks && fields.size() > 1 && !is_prose() &&
+            std::ranges::none_of(fields, is_number));
   }
   /// As "My graph, 2024" or "Nodes: 7".
   bool is_prose() const { return fields[0].find(' ') != kNone || fields[0].ends_with(':'); }
@@ -90,13 +117,15 @@ class Finder {
   bool follow_header(std::size_t numbered) {
     for (std::size_t i = 0; i < std::min(numbered, kMostHeadings); ++i) {
       const Row& row = rows_[i];
+      if (!names_both_ends(row.fields)) continue;
       const auto columns = named_columns(row.fields);
       // Further down, "u v" is more likely an edge between letters.
-      if (!columns || (i > 0 && row.fields[columns->source].size() == 1)) continue;
+      if (i > 0 && columns && row.fields[columns->source].size() == 1) continue;
       if (i + 1 == rows_.size()) throw row.place.error("there are no edges below this header");
       const Row& below = rows_[i + 1];
       const bool is_title = row.separator == kBlanks && row.fields.size() > below.fields.size();
       if (is_title) continue;
+      if (!columns) throw row.place.error(kUnclearHeader);
       const bool fits = below.is_all_numbers() && below.fields.size() == row.fields.size();
       take_header(*columns, fits ? below : row);
       layout_.model_line = row.place.number();
@@ -111,13 +140,23 @@ class Finder {
     comment.remove_prefix(std::min(comment.find_first_not_of("#%/ \t"), comment.size()));
     Fields header;
     split_fields(comment, separator_of(comment), header);
-    const auto columns = named_columns(header);
     const Row& row = rows_.front();
-    // "Links from a to b" is none, whatever its length.
-    const bool is_sentence = columns && separator_of(comment) == kBlanks &&
-                             std::max(columns->source, columns->destination) > 1;
     const bool has_headings = numbered > 0 && numbered < rows_.size();
-    if (!columns || is_sentence || has_headings || header.size() != row.fields.size()) return false;
+    if (has_headings || header.size() != row.fields.size()) return false;
+    if (separator_of(comment) == kBlanks && is_sentence(header)) return false;
+    const bool is_named = names_both_ends(header);
+    // Only a word such as "time", where an end would be, shows that other words are a header.
+    if (!is_named &&
+        (header.size() < 3 || !(names_attribute(header[0]) || names_attribute(header[1])))) {
+      return false;
+    }
+    const auto columns = is_named ? named_columns(header) : std::nullopt;
+    if (!columns) {
+      throw row.place.file_error(fmt::format(
+          "the comment '{}' may be a header that leaves in doubt which columns are an edge's ends; "
+          "put a header such as source,target,weight below it",
+          excerpt(comment)));
+    }
     take_header(*columns, row);
     assume("the comment above the edges is their header");
     return true;
@@ -133,7 +172,7 @@ class Finder {
       if (has_number && row.fields.size() <= model.fields.size()) break;
       if (row.is_shaped_like(model) && ++alike > 1) break;
     }
-    take_in_order(model);
+    take_unnamed(model);
   }
 
   void follow_names() {
@@ -150,17 +189,18 @@ class Finder {
     first_ = std::min<std::size_t>(&model - rows_.data(), kMostHeadings);
     // A header has words where all below it are numbers.
     const auto edges = std::span(rows_).subspan(first_ + 1);
-    bool has_header = false;
+    const Row& top = rows_[first_];
+    bool has_header = std::ranges::none_of(top.fields, is_number) && reads_as_header(top.fields);
     for (std::size_t i = 0; i < model.fields.size() && !has_header; ++i) {
       const auto is_numeric = [&](const Row& row) { return row.has_number_at(i); };
-      has_header = !is_numeric(rows_[first_]) && std::ranges::all_of(edges, is_numeric);
+      has_header = !is_numeric(top) && std::ranges::all_of(edges, is_numeric);
     }
     if (has_header) {
       ++first_;
     } else {
       assume(fmt::format("line {} is an edge, and not a header", rows_[first_].place.number()));
     }
-    take_in_order(model);
+    take_unnamed(model);
     for (const Row& row : std::span(rows_).subspan(first_)) {
       if (!row.is_shaped_like(model)) continue;
       // As DIMACS's "e 1 2".
@@ -186,23 +226,53 @@ class Finder {
     layout_.has_header = true;
   }
 
-  void take_in_order(const Row& model) {
+  /// For a file whose header, if it has one, does not name both ends.
+  void take_unnamed(const Row& model) {
+    const Row* header = first_ > 0 ? &rows_[first_ - 1] : nullptr;
+    if (header == nullptr || model.fields.size() < 2 || !header->may_head(model)) {
+      return take_in_order(model, 0);
+    }
+    if (header->is_pandas_header()) {
+      layout_.has_header = true;
+      return take_in_order(model, 1);
+    }
+    auto columns = deduced_columns(header->fields, [&](std::size_t i) { return holds_values(i); });
+    if (!columns) throw header->place.error(kUnclearHeader);
+    const std::size_t last = header->fields.size() - 1;
+    const bool ends_with_weight = last == std::max(columns->source, columns->destination) + 1 &&
+                                  rows_[first_].has_value_at(last) &&
+                                  !names_attribute(header->fields[last]);
+    if (!columns->weight && ends_with_weight) columns->weight = last;
+    take_header(*columns, header->is_shaped_like(model) ? model : *header);
+  }
+
+  void take_in_order(const Row& model, std::size_t source) {
     take_shape(model);
     const std::size_t count = model.fields.size();
-    const Row* header = first_ > 0 ? &rows_[first_ - 1] : nullptr;
-    const bool has_index = header != nullptr && count > 2 && header->fields.size() == count &&
-                           numbers_the_lines(header->fields[0]);
-    const std::size_t source = has_index ? 1 : 0;
     if (count < source + 2 || count > source + 3) {
       throw model.place.error(fmt::format(
           "expected a source, a destination and perhaps a weight, or a header that names them, "
           "not {} field{}",
           count, count == 1 ? "" : "s"));
     }
-    layout_.has_header = header != nullptr && header->is_shaped_like(model);
     layout_.source = source;
     layout_.destination = source + 1;
     if (count == source + 3) layout_.weight = source + 2;
+  }
+
+  /// Whether the column cannot be nodes: it has fractions, or numbers after two columns that
+  /// share a name.
+  bool holds_values(std::size_t column) const {
+    const auto edges = std::span(rows_).subspan(first_);
+    return std::ranges::any_of(edges, [&](const Row& row) {
+      if (!row.has_value_at(column)) return false;
+      const std::string_view field = row.fields[column];
+      if (!parse_whole(field) && !std::ranges::all_of(field, is_digit)) return true;
+      if (column < 2 || row.has_number_at(column - 1)) return false;
+      return std::ranges::any_of(edges, [&](const Row& other) {
+        return other.is_shaped_like(row) && other.fields[column - 2] == row.fields[column - 1];
+      });
+    });
   }
 
   /// Nodes are numbers if any edge is between two, so that a slip of the pen is no new node.
