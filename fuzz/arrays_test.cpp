@@ -121,7 +121,7 @@ std::vector<Arrays> matrices() {
 
 TEST(Fuzz, Npy) {
   const testing::ScratchFolder folder;
-  std::vector<std::string> samples{format_npy(Tensor(float16, {2, 3}, {1, 0, 2, 3, 0, 4})),
+  std::vector<std::string> samples{format_npy(Tensor(float16, {2, 3}, {-1, 0, -2, -3, 0, 4})),
                                    format_npy(Tensor(int32, {3, 2}, {1, 0, 2, 3, 0, 4})),
                                    format_npy(Tensor(float64, {0, 3})), format_npy("mean")};
   for (const auto& [from, to] : {std::pair("False", "True "), std::pair("<f2", ">i2")}) {

@@ -1,6 +1,7 @@
 // Graphs and matrices that NumPy saved as plain arrays.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -65,11 +66,46 @@ Pattern edges_of(const Tensor& pairs, const Archive* archive) {
   return finish_graph(std::move(graph), archive);
 }
 
+/// Whether the matrix could as well be a table of edges, whose fields run along `axis`.
+bool may_list_edges(const Tensor& matrix, int axis) {
+  const std::int64_t fields = matrix.shape()[axis];
+  const std::int64_t edges = matrix.shape()[1 - axis];
+  // Two ends, then a weight or a relation, and in a row for each edge perhaps a time.
+  if (fields < 2 || fields > 3 + axis || edges < 2 || edges == fields) return false;
+  int node_fields = 0;
+  double largest_node = 0;
+  std::int64_t zeros = 0;
+  for (std::int64_t field = 0; field < fields; ++field) {
+    bool is_whole = true;
+    double largest = 0;
+    for (std::int64_t k = 0; k < edges; ++k) {
+      const auto value =
+          static_cast<double>(matrix.get(axis == 0 ? field * edges + k : k * fields + field));
+      is_whole &= value >= 0 && value == std::floor(value);
+      largest = std::max(largest, value);
+      zeros += value == 0 ? 1 : 0;
+    }
+    if (!is_whole) continue;
+    ++node_fields;
+    largest_node = std::max(largest_node, largest);
+  }
+  const bool is_mask = fields > 2 && largest_node <= 1;
+  const bool is_sparse = fields > 3 && 2 * zeros >= matrix.size();
+  return node_fields >= 2 && !is_mask && !is_sparse;
+}
+
 Pattern nonzeros_of(const Tensor& array) {
   const Shape& shape = array.shape();
   if (shape.rank() != 1 && shape.rank() != 2) {
     throw InvalidArgument("the array", "a matrix, a vector or pairs of nodes",
                           "shape " + to_string(shape));
+  }
+  if (shape.rank() == 2 && (may_list_edges(array, 0) || may_list_edges(array, 1))) {
+    throw InvalidArgument(fmt::format(
+        "this {} array of shape {} may list edges or be a dense matrix; save edges as integers of "
+        "shape [2, E] or with numpy.savez(file, src=..., dst=..., weight=...), and a matrix with "
+        "scipy.sparse.save_npz",
+        name_of(array.dtype()), to_string(shape)));
   }
   Pattern matrix{.rows = shape[0], .cols = shape.row().elements(), .format = "NumPy dense"};
   require_in_range("shape", std::array{matrix.rows, matrix.cols}, kMostSide + 1);
