@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <filesystem>
+#include <iostream>
 
 #include <fmt/format.h>
 #include <malloc.h>
 
 #include <backcheck/bench/bench.hpp>
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/inspection.hpp>
 #include <backcheck/reports/render.hpp>
 
 #include "recorder.hpp"
@@ -44,7 +46,7 @@ std::vector<bench::NamedPattern> read_inputs(const std::vector<std::string>& fil
     if (stem.extension() == ".gz") stem = stem.stem();
     std::string name = stem.stem();
     while (std::ranges::count(inputs, name, &bench::NamedPattern::name) > 0) name += "+";
-    inputs.push_back({name, harness::read_pattern(file)});
+    inputs.push_back({name, harness::read_pattern_aloud(file, std::cerr)});
     if (inputs.back().pattern.entries() == 0)
       throw InvalidArgument(file + ": has no entries to time");
   }

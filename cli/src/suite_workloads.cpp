@@ -1,6 +1,9 @@
 #include "suite_workloads.hpp"
 
+#include <iostream>
+
 #include <backcheck/harness/generators.hpp>
+#include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/verify.hpp>
 #include <backcheck/reports/render.hpp>
 
@@ -38,7 +41,9 @@ std::vector<DType> dtypes_of(const Workload& workload, const std::vector<DType>&
 
 Case case_of(const Workload& workload, DType dtype) {
   const Operator& op = *workload.op;
-  const Pattern pattern = workload.input.empty() ? Pattern() : read_pattern(workload.input);
+  // Standard output may be Google Benchmark's JSON.
+  const Pattern pattern =
+      workload.input.empty() ? Pattern() : read_pattern_aloud(workload.input, std::cerr);
   Case c = generate_case(op,
                          {.dtypes = {dtype},
                           .where = workload.where,

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <deque>
+#include <iostream>
 #include <set>
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 #include <backcheck/bench/large.hpp>
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/verify.hpp>
 
 #include "progress.hpp"
@@ -186,7 +188,7 @@ class Campaign {
 
  private:
   VerifyOptions on_input(VerifyOptions options, const std::string& file) {
-    options.pattern = &patterns_.emplace_back(harness::read_pattern(file));
+    options.pattern = &patterns_.emplace_back(harness::read_pattern_aloud(file, std::cout));
     options.pattern_name = file;
     return options;
   }

@@ -13,6 +13,7 @@ MATRIX = np.array(
     [[1, 0, 0, 2, 0, 0], [0, 0, 0, 0, 0, 0], [4, 8, 16, 0, 0, 0], [0, 0, 0, 0, 32, 0]]
 )
 EDGES = np.array([[0, 0, 4], [1, 2, 2]])
+RING = np.array([(0, 1), (1, 2), (2, 0), (0, 2), (1, 0)])
 
 
 def figures(backcheck, file):
@@ -79,6 +80,51 @@ def test_arrays_serve_as_inputs(backcheck):
     flags = ("--impl", "cpu", "--cases", 6, "--seed", 1, "--jobs", 1)
     text = backcheck("verify", "send_ue_recv_grad", "--input", "g.npy", *flags)
     assert text.endswith("1 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        RING.T.astype(np.float32),
+        RING.astype(np.float64),
+        np.c_[RING, [2] * 5],
+        np.c_[RING, [2] * 5].T,
+        np.c_[RING, [0.5] * 5],
+        np.c_[RING, [0.5] * 5, 1700 + np.arange(5)],
+    ],
+)
+def test_an_array_that_may_be_edges_or_a_matrix_is_refused(backcheck, array):
+    np.save("g.npy", array)
+    np.savez("g.npz", array)
+    for file in ("g.npy", "g.npz"):
+        assert "may list edges or be a dense matrix" in backcheck("inspect", file, status=2)
+
+
+@pytest.mark.parametrize("array", [RING / 4, np.eye(5, 3), 2 * np.eye(3), 2 * np.eye(6, 4)])
+def test_a_narrow_matrix_that_is_no_table_of_edges_is_read(backcheck, array):
+    np.save("m.npy", array)
+    assert figures(backcheck, "m.npy")[:3] == [*array.shape, np.count_nonzero(array)]
+
+
+def test_every_command_says_once_what_it_assumed(backcheck):
+    rows = (f"{1700 + i},{a},{b}\n" for i, (a, b) in enumerate(RING))
+    Path("mail.csv").write_text("timestamp,sender,receiver\n" + "".join(rows))
+    assumed = json.loads(backcheck("inspect", "mail.csv", "--json"))["assumed"]
+    assert "each line is one directed edge, from column 2 to column 3" in assumed
+    reading = "mail.csv: edge list, 3 by 3, 5 entries\n"
+    reading += "".join(f"  assumed: {line}\n" for line in assumed)
+
+    op = "matmul_csr_dense"
+    workload = {"operator": op, "name": "a", "input": "mail.csv", "dtypes": ["float32", "float64"]}
+    Path("suite.json").write_text(json.dumps({"workloads": [workload]}))
+    for command, *flags in [
+        ("verify", "--input", "mail.csv", "--cases", 4),
+        ("bench", "--input", "mail.csv", "--benchmark_list_tests"),
+        ("verify", "--suite", "suite.json", "--cases", 4),
+        ("audit", "--suite", "suite.json", "--cases", 2, "--longest-sum", 64, "--dtype", "float32"),
+        ("bench", "--suite", "suite.json", "--repeats", 1),
+    ]:
+        assert backcheck(command, op, "--impl", "cpu", *flags).count(reading) == 1, command
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/audit.hpp>
 #include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/verify.hpp>
 #include <backcheck/reports/audit_text.hpp>
 #include <backcheck/reports/render.hpp>
@@ -86,7 +87,9 @@ Report Subject::verify(const Plan& plan) const {
   if (auto& failure = verification.failure; failure && !failure->case_file.empty()) {
     failure->replay_command = kernel_.reword_replay(failure->replay_command, failure->case_file);
   }
-  return concluded(std::move(verification));
+  Report found = concluded(std::move(verification));
+  if (!plan.input.empty()) found.text += harness::describe_reading(plan.input, pattern);
+  return found;
 }
 
 Report Subject::replay(const Plan& plan) const {
@@ -159,6 +162,7 @@ Report Subject::bench(const Plan& plan, const std::function<void(bool)>& on_timi
   verdicts.reserve(record.measurements.size());
   for (const auto& measured : record.measurements) verdicts.push_back(measured.timings[0].verdict);
   text += reports::render_ratios(record.measurements);
+  if (!plan.input.empty()) text += harness::describe_reading(plan.input, options.inputs[0].pattern);
   return report(std::move(record), overall(verdicts), text);
 }
 

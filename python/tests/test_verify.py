@@ -193,6 +193,14 @@ def test_a_real_graph_gives_the_pattern(tmp_path):
     assert seen == [[0, 0, 1, 2, 2]] * 3
 
 
+def test_what_was_assumed_of_an_input_is_said(tmp_path):
+    (tmp_path / "graph.txt").write_text("1 2\n2 3\n")
+    assumed = "\n  assumed: nodes are numbered from 0, though none below 1 has an edge"
+    assert assumed in str(verify_scatter(scatter, input="graph.txt", cases=3))
+    few = {"workloads": "real/.*gcn", "dtypes": "float32", "repeats": 1, "peers": False}
+    assert assumed in str(backcheck.bench(OP, "cpu", input="graph.txt", **few))
+
+
 def test_a_known_failure_does_not_pass_and_does_not_fail_a_test(tmp_path):
     (tmp_path / "known.txt").write_text(f"{OP} on loses_repeats: reduce_op=sum\n")
     result = verify_scatter(loses_repeats, known_failures="known.txt")

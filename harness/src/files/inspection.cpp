@@ -1,4 +1,9 @@
 #include <algorithm>
+#include <mutex>
+#include <ostream>
+#include <set>
+
+#include <fmt/format.h>
 
 #include <backcheck/harness/inspection.hpp>
 
@@ -29,6 +34,26 @@ std::variant<Pattern, SavedCase> read_pattern_or_case(const std::filesystem::pat
   Pattern pattern = read_any_pattern(path);
   std::string obstacle = why_too_sparse(pattern);
   if (!obstacle.empty()) pattern.assumptions.push_back(std::move(obstacle));
+  return pattern;
+}
+
+std::string describe_reading(const std::filesystem::path& path, const Pattern& pattern) {
+  std::string text = fmt::format("{}: {}, {} by {}, {} entries\n", path.string(), pattern.format,
+                                 pattern.rows, pattern.cols, pattern.entries());
+  for (const std::string& assumption : pattern.assumptions) {
+    text += fmt::format("  assumed: {}\n", assumption);
+  }
+  return text;
+}
+
+Pattern read_pattern_aloud(const std::filesystem::path& path, std::ostream& out) {
+  Pattern pattern = read_pattern(path);
+  // A suite's file is read again for each workload and each type.
+  static std::mutex mutex;
+  static std::set<std::string> described;
+  const std::scoped_lock lock(mutex);
+  const auto [text, is_new] = described.insert(describe_reading(path, pattern));
+  if (is_new) out << *text << std::flush;
   return pattern;
 }
 
