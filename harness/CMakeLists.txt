@@ -29,6 +29,7 @@ backcheck_library(harness
   src/files/edge_list.cpp
   src/files/entries.cpp
   src/files/fields.cpp
+  src/files/foreign.cpp
   src/files/inspection.cpp
   src/files/lines.cpp
   src/files/matrix_market.cpp

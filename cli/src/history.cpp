@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <memory>
 #include <utility>
 
 #include <fcntl.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/input_file.hpp>
 #include <backcheck/harness/output_file.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/reports/outcomes.hpp>
@@ -20,30 +20,12 @@ namespace {
 namespace fs = std::filesystem;
 using reports::Outline;
 
-constexpr std::size_t kLargestFile = std::size_t{1} << 28;
+constexpr int kMostMebibytes = 256;
 constexpr const char* kBaselineFile = "baseline.json";
-
-std::string text_of(const fs::path& file) {
-  const auto unreadable = [&] {
-    return InvalidArgument("cannot read " + file.string() + ": " +
-                           std::generic_category().message(errno));
-  };
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"),
-                                                               std::fclose);
-  if (!stream) throw unreadable();
-  std::string text;
-  std::string block(1 << 16, '\0');
-  while (std::feof(stream.get()) == 0) {
-    text.append(block, 0, std::fread(block.data(), 1, block.size(), stream.get()));
-    if (std::ferror(stream.get()) != 0) throw unreadable();
-    if (text.size() > kLargestFile) throw InvalidArgument(file.string() + ": is over 256 MiB");
-  }
-  return text;
-}
 
 template <class T>
 T parsed(const fs::path& file, T (*parse)(std::string_view)) {
-  const std::string text = text_of(file);
+  const std::string text = harness::read_whole_text(file, kMostMebibytes);
   try {
     return parse(text);
   } catch (const std::invalid_argument& error) {

@@ -1,12 +1,12 @@
 #include "suite.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include <nlohmann/json.hpp>
 
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/declarations.hpp>
+#include <backcheck/harness/input_file.hpp>
 #include <backcheck/harness/plugins.hpp>
 
 namespace backcheck::cli {
@@ -18,6 +18,7 @@ using std::filesystem::path;
 
 constexpr int kFormatVersion = 1;
 constexpr int kMostNesting = 8;
+constexpr int kMostMebibytes = 16;
 
 /// A JSON object with no key but those that it may have.
 class Fields {
@@ -102,15 +103,13 @@ Workload read_workload(const Json& json, const std::string& place, const path& f
   return workload;
 }
 
-Json parse(const path& file) {
-  std::ifstream stream(file);
-  if (!stream || std::filesystem::is_directory(file)) throw InvalidArgument("cannot be read");
+Json parse(const std::string& text) {
   const auto limit_nesting = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     if (depth > kMostNesting) throw InvalidArgument("is nested deeper than a suite can be");
     return true;
   };
   try {
-    return Json::parse(stream, limit_nesting, true, true);
+    return Json::parse(text, limit_nesting, true, true);
   } catch (const Json::exception& error) {
     const std::string message = error.what();
     throw InvalidArgument("is not JSON:" + message.substr(message.find(']') + 1));
@@ -121,8 +120,8 @@ Suite suite_of(const Json& json, const path& folder, const Registry& registry) {
   const Fields fields(
       json, "the suite",
       {"format_version", "plugins", "functions", "workloads", "known_failures", "saved_cases"});
-  const Json* version = fields.find("format_version", Json::value_t::number_unsigned);
-  if (version != nullptr && *version != kFormatVersion) {
+  if (const auto version = json.find("format_version");
+      version != json.end() && *version != kFormatVersion) {
     throw InvalidArgument("format_version", std::to_string(kFormatVersion), version->dump());
   }
   Suite suite{.known_failures = fields.file("known_failures", folder),
@@ -156,8 +155,9 @@ std::string usual_python() {
 }
 
 Suite read_suite(const path& path, const Registry& registry) {
+  const std::string text = harness::read_whole_text(path, kMostMebibytes);
   try {
-    return suite_of(parse(path), std::filesystem::absolute(path).parent_path(), registry);
+    return suite_of(parse(text), std::filesystem::absolute(path).parent_path(), registry);
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(path.string() + ": " + error.what());
   }

@@ -14,6 +14,7 @@
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/crash_note.hpp>
 #include <backcheck/harness/float_mode.hpp>
+#include <backcheck/harness/input_file.hpp>
 
 #include "direct_binding.hpp"
 #include "subject.hpp"
@@ -156,6 +157,7 @@ void bind_operators(nb::module_& module) {
   module.def(
       "find_operator", [](const std::string& name) { return &builtin().find_operator(name); },
       nb::rv_policy::reference);
+  module.def("require_archive", [](const std::string& file) { harness::require_archive(file); });
   module.def("origin_of_case", [](const std::string& file) {
     const harness::SavedCase saved = harness::read_case(file, builtin());
     return std::pair(saved.op->name, saved.implementation);

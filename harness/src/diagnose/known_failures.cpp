@@ -1,23 +1,16 @@
-#include <fstream>
-
 #include <fmt/format.h>
 
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/known_failures.hpp>
 
 #include "diagnose/traits.hpp"
+#include "files/text_file.hpp"
 
 namespace backcheck::harness {
 namespace {
 
 constexpr std::string_view kBetween = " on ";
 constexpr std::string_view kCheck = "check=";
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 KnownFault parse_line(std::string_view line, const Registry& registry) {
   // An implementation's name may hold a colon, as in module:function.
@@ -47,18 +40,12 @@ KnownFault parse_line(std::string_view line, const Registry& registry) {
 
 std::vector<KnownFault> read_known_failures(const std::filesystem::path& path,
                                             const Registry& registry) {
-  std::ifstream file(path);
-  if (!file || std::filesystem::is_directory(path)) {
-    throw InvalidArgument(path.string() + ": cannot be read");
-  }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::vector<KnownFault> faults;
-  std::string text;
-  for (int number = 1; std::getline(file, text); ++number) {
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    const std::string_view line = trimmed(std::string_view(text).substr(0, text.find('#')));
+  for (TextFile file(path); file.next_line();) {
+    const std::string_view text = file.lines().line();
+    const std::string_view line = trimmed(text.substr(0, text.find('#')));
     if (line.empty()) continue;
-    const std::string place = fmt::format("{}:{}", path.string(), number);
+    const std::string place = fmt::format("{}:{}", path.string(), file.lines().number());
     try {
       faults.push_back(parse_line(line, registry));
     } catch (const InvalidArgument& error) {

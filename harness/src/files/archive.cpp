@@ -6,9 +6,11 @@
 #include <zip.h>
 
 #include <backcheck/core/detail/checks.hpp>
+#include <backcheck/harness/input_file.hpp>
 #include <backcheck/harness/limits.hpp>
 
 #include "files/fields.hpp"
+#include "files/foreign.hpp"
 #include "files/npy.hpp"
 
 namespace backcheck::harness {
@@ -26,6 +28,7 @@ zip_t* open_zip(const std::filesystem::path& path) {
   zip_error_init_with_code(&error, code);
   const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> finish(&error, zip_error_fini);
   if (code == ZIP_ER_MEMORY) throw std::bad_alloc();
+  refuse_if_foreign(path);
   throw InvalidArgument(fmt::format("cannot be read as .npz: {}", zip_error_strerror(&error)));
 }
 
@@ -57,6 +60,11 @@ Array read_member(zip_t* archive, std::uint64_t index, std::uint64_t size) {
 
 Archive::Archive(const std::filesystem::path& path) : zip_(open_zip(path), zip_discard) {
   const zip_int64_t count = zip_get_num_entries(zip_.get(), 0);
+  for (zip_int64_t i = 0; i < count; ++i) {
+    const char* name = zip_get_name(zip_.get(), i, 0);
+    if (name == nullptr) fail(zip_get_error(zip_.get()));
+    refuse_if_foreign_member(name);
+  }
   if (count > kMostArrays) {
     throw InvalidArgument(
         fmt::format("its {} arrays are past the limit of {}", count, kMostArrays));
@@ -114,6 +122,8 @@ std::vector<std::int64_t> Archive::integers(const std::string& name) const {
   if (tensor.size() > 0) detail::require_index_dtype(name, tensor.view());
   return tensor.indices();
 }
+
+void require_archive(const std::filesystem::path& path) { const Archive opened(path); }
 
 bool is_archive(const std::filesystem::path& path) {
   return has_ending_or_start(path, ".npz", "PK\3\4");

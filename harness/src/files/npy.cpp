@@ -11,6 +11,7 @@
 #include <backcheck/core/detail/checks.hpp>
 #include <backcheck/harness/limits.hpp>
 
+#include "files/foreign.hpp"
 #include "files/npy_header.hpp"
 
 namespace backcheck::harness {
@@ -124,6 +125,7 @@ Array read_npy(const std::filesystem::path& path) {
   if (size > kMostFileBytes) {
     throw InvalidArgument(fmt::format("it is past the limit of {} bytes", kMostFileBytes));
   }
+  if (first_bytes(path, kMagic.size()) != kMagic) refuse_if_foreign(path);
   std::ifstream file(path, std::ios::binary);
   const auto source = [&](std::span<std::byte> bytes) {
     if (file.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) return;
@@ -134,13 +136,8 @@ Array read_npy(const std::filesystem::path& path) {
 
 bool has_ending_or_start(const std::filesystem::path& path, std::string_view ending,
                          std::string_view start) {
-  if (detail::lower_case(path.string()).ends_with(ending)) return true;
-  // A look into a pipe would take the bytes from it.
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  std::string bytes(start.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes));
-  return bytes == start;
+  return detail::lower_case(path.string()).ends_with(ending) ||
+         first_bytes(path, start.size()) == start;
 }
 
 bool is_npy(const std::filesystem::path& path) { return has_ending_or_start(path, ".npy", kMagic); }

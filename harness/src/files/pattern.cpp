@@ -33,6 +33,10 @@ Pattern read_text(const std::filesystem::path& path) {
     if (is_matrix_market_banner(lines.line())) return read_matrix_market(file);
     if (!is_comment(lines.line())) break;
   }
+  if (const std::string_view line = trimmed(lines.line());
+      line == "{" || line.starts_with("{\"") || line.starts_with("[{")) {
+    throw lines.error("this is JSON, which is not read as a graph or a matrix");
+  }
   lines.put_back();
   // Read as edges, these two could give a wrong graph without a word.
   const auto has_ending = [name = detail::lower_case(path.string())](const std::string& ending) {

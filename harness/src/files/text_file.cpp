@@ -7,56 +7,47 @@
 #include <iconv.h>
 #include <zlib.h>
 
+#include <backcheck/harness/input_file.hpp>
+
+#include "files/foreign.hpp"
+
 namespace backcheck::harness {
 namespace {
-
-using namespace std::string_view_literals;
 
 /// A block and its entries stay in a core's own cache.
 constexpr int kBlockBytes = 1 << 18;
 
-struct Signature {
-  std::size_t offset;
-  std::string_view bytes;
-  std::string_view meaning;
-};
-
-constexpr std::array kSignatures{
-    Signature{257, "ustar\0"sv, "a tar archive; unpack it first"},
-    Signature{257, "ustar  \0"sv, "a tar archive; unpack it first"},
-    Signature{4, "1AY&SY", "packed by bzip2; unpack it first"},
-    Signature{1, "7zXZ\0"sv, "packed by xz; unpack it first"},
-    Signature{0, "\x28\xb5\x2f\xfd", "packed by zstd; unpack it first"},
-    Signature{0, "\x1f\x8b", "gzipped twice; unpack it first"},
-    Signature{0, "\x93NUMPY", "an .npy, which is read only from a file that is not gzipped"},
-    Signature{0, "PK\3\4", "a zip archive; an .npz is read only from a file that is not gzipped"},
-    Signature{0, "MATLAB 5.0 MAT", "MATLAB's; save it as Matrix Market"},
-    Signature{0, "MATLAB 7.3 MAT", "MATLAB's; save it as Matrix Market"},
-    Signature{0, "\x89HDF", "HDF5; save it as .npz"},
-    Signature{0, "PAR1\x15", "Parquet; save it as CSV"},
-    Signature{0, "\x80", "a pickle, which is never loaded"}};
+/// Formats that are read, but not in this way.
+std::string why_not_text(std::string_view start) {
+  if (start.starts_with("\x1f\x8b")) return "this is gzipped twice; unpack it first";
+  if (start.starts_with("\x93NUMPY")) {
+    return "this is an .npy, which is read only as a pattern, from a file that is not gzipped";
+  }
+  if (start.starts_with("PK\3\4")) {
+    return "this is a zip archive, not text; an .npz is read only from a file that is not gzipped";
+  }
+  return why_foreign(start);
+}
 
 }  // namespace
 
 /// From the bytes of a file to UTF-8.
-class TextFile::Decoder {
+class TextDecoder {
  public:
   /// Puts the first piece in `text`.
-  Decoder(const std::filesystem::path& path, std::string& text)
+  TextDecoder(const std::filesystem::path& path, std::string& text)
       : name_(path.string()), file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_ && errno == ENOMEM) throw std::bad_alloc();
-    if (!file_) throw error(std::generic_category().message(errno));
+    if (!file_) {
+      throw InvalidArgument(
+          fmt::format("cannot read {}: {}", name_, std::generic_category().message(errno)));
+    }
     read(text);
     std::error_code no_size;
     const std::uintmax_t size = std::filesystem::file_size(path, no_size);
     if (!no_size) require_file_limit(size);
     if (!no_size && gzdirect(file_.get()) != 0) known_size_ = static_cast<std::int64_t>(size);
 
-    for (const auto& [offset, bytes, meaning] : kSignatures) {
-      if (offset > text.size() || !std::string_view(text).substr(offset).starts_with(bytes))
-        continue;
-      throw error(fmt::format("this is {}", meaning));
-    }
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
       iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -65,6 +56,7 @@ class TextFile::Decoder {
       utf16_ = std::exchange(text, {});
       convert(text);
     }
+    if (const std::string why = why_not_text(text); !why.empty()) throw error(why);
   }
 
   /// Adds a piece to `text`.
@@ -111,7 +103,7 @@ class TextFile::Decoder {
     if (has_scouted_ || unpacked_ < kSuspicious + Allowance::kGrowth * packed) return;
     has_scouted_ = true;
     std::string piece;
-    Decoder scout(name_, piece);
+    TextDecoder scout(name_, piece);
     scout.has_scouted_ = true;
     for (; !scout.has_ended_; piece.clear()) scout.read(piece);
   }
@@ -141,9 +133,18 @@ class TextFile::Decoder {
   bool has_scouted_ = false;
 };
 
+std::string read_whole_text(const std::filesystem::path& path, std::int64_t most_mebibytes) {
+  std::string text;
+  for (TextDecoder decoder(path, text); std::ssize(text) <= most_mebibytes << 20;
+       decoder.read(text)) {
+    if (decoder.has_ended()) return text;
+  }
+  throw InvalidArgument(fmt::format("{}: is over {} MiB", path.string(), most_mebibytes));
+}
+
 TextFile::TextFile(const std::filesystem::path& path)
     : name_(path.string()), lines_(lines_of({}, 0)) {
-  decoder_ = std::make_unique<Decoder>(path, unfinished_);
+  decoder_ = std::make_unique<TextDecoder>(path, unfinished_);
 }
 
 TextFile::~TextFile() = default;

@@ -11,6 +11,8 @@
 
 namespace backcheck::harness {
 
+class TextDecoder;
+
 /// Whatever reads throws InvalidArgument if the file is unreadable or past a limit.
 class TextFile {
  public:
@@ -38,10 +40,8 @@ class TextFile {
   std::int64_t known_size() const;
 
  private:
-  class Decoder;
-
   std::string name_;
-  std::unique_ptr<Decoder> decoder_;
+  std::unique_ptr<TextDecoder> decoder_;
   std::size_t longest_ = kMostLineBytes;
   std::string block_;
   std::string unfinished_;  ///< read, but not yet part of a block

@@ -41,7 +41,12 @@ def save(case: Case, signature: Signature, folder: Path, name: str) -> Path:
 
 
 def load(path: Path, signature: Signature) -> Case:
+    from backcheck import _native  # not on importing the package
+
     try:
+        # NumPy calls whatever it does not know a pickle.
+        if path.exists():
+            _native.require_archive(str(path))
         with np.load(path, allow_pickle=False) as file:
             return _case_of(dict(file), signature)
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:

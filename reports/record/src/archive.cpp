@@ -1,5 +1,6 @@
 #include "archive.hpp"
 
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -54,6 +55,13 @@ class Writer final : public Archive {
   std::vector<Json*> places_;
 };
 
+/// Other tools write 1 back as 1.0.
+bool is_whole_real(const nlohmann::json& json) {
+  if (!json.is_number_float()) return false;
+  const auto real = json.get<double>();
+  return std::abs(real) < 0x1p53 && real == std::floor(real);
+}
+
 class Reader final : public Archive {
  public:
   explicit Reader(const nlohmann::json& root) : places_{{&root, "", 0}} {}
@@ -107,13 +115,14 @@ class Reader final : public Archive {
     here().get_to(value);
   }
   void transfer(std::int64_t& value) override {
-    check(here().is_number_integer(), "is not a whole number");
+    check(here().is_number_integer() || is_whole_real(here()), "is not a whole number");
     check(!here().is_number_unsigned() || std::in_range<std::int64_t>(here().get<std::uint64_t>()),
           "is too large");
     here().get_to(value);
   }
   void transfer(std::uint64_t& value) override {
-    check(here().is_number_unsigned(), "is not a whole number from 0 to 2^64 - 1");
+    check(here().is_number_unsigned() || (is_whole_real(here()) && here() >= 0),
+          "is not a whole number from 0 to 2^64 - 1");
     here().get_to(value);
   }
   void transfer(double& value) override {
