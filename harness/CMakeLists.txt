@@ -106,6 +106,7 @@ backcheck_tests(harness
     tests/expectation_test.cpp
     tests/float_format_test.cpp
     tests/generators_test.cpp
+    tests/memory_test.cpp
     tests/npz_test.cpp
     tests/pattern_test.cpp
   LIBRARIES backcheck::harness backcheck_testing)

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <fstream>
 
 #include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <backcheck/bench/large.hpp>
+#include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/saving.hpp>
 #include <backcheck/harness/verify.hpp>
 
@@ -19,24 +19,11 @@ using reports::Verification;
 constexpr std::array kTierNames{"offsets past 2^31", "over 65,535 tiles", "a million terms",
                                 "over 2^31 products"};
 
-/// The first number after `key` in a file, or else `otherwise`.
-std::size_t read_number(const char* file, std::string_view key, std::size_t otherwise) {
-  std::ifstream words(file);
-  for (std::string word; !key.empty() && words >> word && word != key;) {
-  }
-  std::size_t number = 0;
-  return words >> number ? number : otherwise;
-}
-
 /// Within what the machine, a container and `ulimit -d` allow.
 std::size_t free_memory() {
-  const std::size_t machine = read_number("/proc/meminfo", "MemAvailable:", 0) << 10;
-  const std::size_t container = read_number("/sys/fs/cgroup/memory.max", "", SIZE_MAX);
-  const std::size_t in_use = read_number("/sys/fs/cgroup/memory.stat", "anon", 0);
   rlimit data{};
   ::getrlimit(RLIMIT_DATA, &data);
-  const std::size_t free = std::min(machine, container - std::min(container, in_use));
-  return std::min<std::size_t>(free / 10 * 9, data.rlim_cur);
+  return std::min<std::size_t>(harness::available_memory() / 10 * 9, data.rlim_cur);
 }
 
 /// The largest cases take the narrowest type first, and the others one in which a lost term shows.

@@ -2,11 +2,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 
 namespace backcheck::harness {
 
 /// The cores that this process may use.
 int available_cores();
+
+/// The bytes that this process may still take: what the machine has free, within what the limits of
+/// its cgroup and of every one above leave. `root` is the folder that holds proc and sys.
+std::int64_t available_memory(const std::string& root = "");
 
 /// Calls `body` with 0, 1, 2 and so on from `jobs` threads, until a call returns false or throws.
 /// Every number below one that was begun is finished. Rethrows the first exception.
