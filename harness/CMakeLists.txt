@@ -29,6 +29,7 @@ backcheck_library(harness
   src/files/edge_list.cpp
   src/files/entries.cpp
   src/files/fields.cpp
+  src/files/foreign.cpp
   src/files/inspection.cpp
   src/files/lines.cpp
   src/files/matrix_market.cpp
@@ -115,6 +116,7 @@ backcheck_tests(harness
     tests/expectation_test.cpp
     tests/float_format_test.cpp
     tests/generators_test.cpp
+    tests/memory_test.cpp
     tests/npz_test.cpp
     tests/pattern_test.cpp
   LIBRARIES backcheck::harness backcheck_testing)
