@@ -1,11 +1,8 @@
 backcheck_library(cuda
   src/addmm/axis_sum.cpp
-  src/addmm/blas_lt.cpp
   src/addmm/broadcast.cu
   src/addmm/column_sums.cu
   src/addmm/entry.cpp
-  src/addmm/join_parts.cu
-  src/addmm/lt_problem.cpp
   src/addmm/products.cpp
   src/addmm/small_members.cu
   src/addmm/staged.cpp
@@ -14,7 +11,11 @@ backcheck_library(cuda
   src/addmm/tall_float16.cu
   src/addmm/tall_float32.cu
   src/addmm/tall_join.cu
-  src/common/blas.cpp
+  src/blas/blas.cpp
+  src/blas/context.cpp
+  src/blas/faults.cpp
+  src/blas/join_parts.cu
+  src/blas/lt_problem.cpp
   src/cvm/copy_rows.cu
   src/cvm/entry.cpp
   src/cvm/row_copy.cpp
@@ -71,6 +72,12 @@ target_link_libraries(backcheck_cuda
   PUBLIC backcheck::core CUDA::cudart_static
   PRIVATE $<BUILD_INTERFACE:backcheck_cuda_detail> CUDA::cublas CUDA::cublasLt)
 
+if(BACKCHECK_COVERAGE)
+  target_compile_options(backcheck_cuda PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:--coverage -O0> $<$<COMPILE_LANGUAGE:CUDA>:-O0 -Xcompiler=--coverage>)
+  target_link_options(backcheck_cuda INTERFACE --coverage)
+endif()
+
 add_library(backcheck_cuda_detail INTERFACE)
 target_include_directories(backcheck_cuda_detail INTERFACE src)
 target_link_libraries(backcheck_cuda_detail INTERFACE backcheck_core_detail)
@@ -81,6 +88,8 @@ backcheck_tests(cuda
   SOURCES
     tests/addmm_dispatch_test.cpp
     tests/addmm_test.cpp
+    tests/bad_indices_test.cpp
+    tests/blas_test.cpp
     tests/cvm_test.cpp
     tests/dispatch_test.cpp
     tests/message_passing_test.cpp

@@ -3,7 +3,6 @@
 
 #include <backcheck/cuda/addmm.hpp>
 
-#include "addmm/blas_lt.hpp"
 #include "addmm/column_sums.hpp"
 #include "addmm/small_members.hpp"
 #include "addmm/tall.hpp"
@@ -109,15 +108,6 @@ TEST(AddmmDispatch, OnlyALongBiasGradientGetsAStreamOfItsOwn) {
 TEST(AddmmDispatch, AColumnOfTheRowsLengthIsNoBias) {
   EXPECT_TRUE(is_bias(backward(float32, {8, 8}, {8, 8}, {1, 8}).product));
   EXPECT_FALSE(is_bias(backward(float32, {8, 8}, {8, 8}, {8, 1}).product));
-}
-
-TEST(AddmmDispatch, Algorithm66IsPassedOverWhereItCanBeWrong) {
-  Gemm gemm{float16, 64, 64, 1000, {nullptr, 1000}, {nullptr, 64}, {nullptr, 64}};
-  EXPECT_TRUE(is_sound(66, 4, gemm));
-  EXPECT_FALSE(is_sound(66, 3, gemm));
-  EXPECT_TRUE(is_sound(21, 3, gemm));
-  gemm.a.row_stride = 1 << 30;
-  EXPECT_FALSE(is_sound(66, 1, gemm));
 }
 
 TEST(AddmmDispatch, ASumSeparatesKeptFromSummedAxes) {

@@ -94,7 +94,7 @@ TEST_F(CvmOnGpu, RowsAreWiderThanATile) {
   for (const std::int64_t width : {50'001, 50'002}) expect_copied({0, 2, 2, 7}, width);
 }
 
-TEST_F(CvmOnGpu, ValidateNamesABadOffsetAndTheCallStillCopiesTheRest) {
+TEST_F(CvmOnGpu, ValidateNamesABadOffset) {
   const DeviceBytes scratch = allocate(kValidateBytes);
   EXPECT_NO_THROW(validate(backward({0, 0, 3}, 3, 3), scratch, nullptr));
   EXPECT_THAT([&] { validate(backward({0, 1, 2}, 3, 3), scratch, nullptr); },
@@ -102,10 +102,6 @@ TEST_F(CvmOnGpu, ValidateNamesABadOffsetAndTheCallStillCopiesTheRest) {
   const CvmGradArgs args = backward({0, 1LL << 40, -5, 3}, 3, 3);
   EXPECT_THAT([&] { validate(args, scratch, nullptr); },
               ThrowsMessage<InvalidArgument>(StartsWith("lod[2]")));
-  cvm_grad(args, nullptr);
-  const auto any = testing::_;
-  EXPECT_THAT(download<unsigned>(args.x_grad),
-              testing::ElementsAre(any, any, 0, any, any, 1, any, any, 2));
 }
 
 TEST_F(CvmOnGpu, ANarrowInputLeavesTheOutputAlone) {

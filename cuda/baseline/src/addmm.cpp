@@ -1,7 +1,7 @@
 #include <backcheck/cuda/baseline/addmm.hpp>
 
-#include "addmm/blas_lt.hpp"
 #include "addmm/staged.hpp"
+#include "blas/blas.hpp"
 #include "common/status.hpp"
 
 namespace backcheck::gpu::baseline {
@@ -21,8 +21,7 @@ void run(const Args& args, BlasContext& context, DeviceBytes workspace, cudaStre
   affine::require_pointers(args);
   memory.require_fit("workspace");
   check_nothing_is_pending();
-  // cuBLAS left to itself gets some long 16-bit sums wrong; see `is_sound`.
-  const affine::BlasLt blas(context, steps.blas_workspace, stream);
+  const Blas blas(context, steps.blas_workspace, stream);
   const auto multiply = [&](const Gemm& gemm) { blas.multiply(gemm); };
   steps.run([&](const affine::GemmSeries& series) { series.run(multiply, stream); }, stream);
 }

@@ -66,7 +66,8 @@ void cvm(const CvmArgs& args, cudaStream_t stream) {
 void cvm_grad(const CvmGradArgs& args, cudaStream_t stream) {
   run(args, args.x_grad, [&]<class T>(T* x_grad, std::int64_t count) {
     const SequenceCounts<T> counts{static_cast<const T*>(args.cvm.data),
-                                   IndexArray(args.lod.value_or(TensorView{})), args.cvm.shape[0]};
+                                   CheckedIndices({"lod", args.lod.value_or(TensorView{})}),
+                                   args.cvm.shape[0]};
     backward<<<grid_for(count, kThreads), kThreads, 0, stream>>>(
         counts, args.lod.has_value(), static_cast<const T*>(args.out_grad.data), x_grad,
         args.x_grad.shape[1], args.use_cvm, count);

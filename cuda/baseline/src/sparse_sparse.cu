@@ -75,7 +75,7 @@ class PlainFactor {
     });
     DeviceBuffer scratch;
     compress(
-        pattern, forms,
+        "pattern", pattern, forms,
         carve_new(scratch, [&](Carver& memory) { return CompressScratch::carve(memory, pattern); }),
         true, stream);
     matrix_ = *form;

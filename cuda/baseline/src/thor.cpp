@@ -4,7 +4,7 @@
 
 #include <backcheck/cuda/baseline/thor.hpp>
 
-#include "common/blas.hpp"
+#include "blas/blas.hpp"
 #include "common/status.hpp"
 #include "thor/checked_call.hpp"
 #include "thor/dispatch.hpp"

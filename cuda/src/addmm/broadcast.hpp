@@ -51,8 +51,4 @@ class AxisSum {
   void* partials_ = nullptr;
 };
 
-constexpr DType accumulator_type(DType dtype) {
-  return dtype == DType::float64 ? dtype : DType::float32;
-}
-
 }  // namespace backcheck::gpu::affine

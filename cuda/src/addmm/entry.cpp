@@ -1,12 +1,12 @@
 // The public calls: check, lay out the workspace, fuse what can be fused, and stage the rest.
 #include <backcheck/cuda/addmm.hpp>
 
-#include "addmm/blas_lt.hpp"
 #include "addmm/column_sums.hpp"
 #include "addmm/side_stream.hpp"
 #include "addmm/small_members.hpp"
 #include "addmm/staged.hpp"
 #include "addmm/tall.hpp"
+#include "blas/blas.hpp"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
 
@@ -15,34 +15,31 @@ namespace {
 
 using namespace affine;
 
-void run_series(const GemmSeries& series, const BlasLt& blas) {
+void run_series(const GemmSeries& series, const Blas& blas) {
   if (has_small_members(series)) return multiply_small_members(series.product(), blas.stream());
   series.run([&](const Gemm& gemm) { blas.multiply(gemm); }, blas.stream());
 }
 
 /// Adds `input` in the product's epilogue, which saves writing `out` and reading it back.
-bool try_fused_input(const AffineProduct& p, const Product& product, const BlasLt& blas) {
+bool try_fused_input(const AffineProduct& p, const Product& product, const Blas& blas) {
   std::optional<Gemm> gemm = product.as_one_gemm();
   if (!gemm || gemm->n == 1 || p.beta == 0 || !is_wide_aligned(p.input.data)) return false;
   gemm->beta = p.beta;
   const bool is_narrow = size_of(gemm->dtype) == 2;
   Fusion fusion;
   if (p.input.shape.elements() == product.result.shape.elements()) {
-    fusion.addend = {p.input.data, gemm->n, gemm->c.batch_stride};
-  } else if (!is_bias(p)) {
-    return false;
-  } else if (is_narrow ? static_cast<float>(p.beta) == 1 : p.beta == 1) {
+    fusion.addend = p.input.data;
+  } else if (is_bias(p) && (is_narrow ? static_cast<float>(p.beta) == 1 : p.beta == 1)) {
     fusion.bias = p.input.data;
     gemm->beta = 0;
   } else {
-    fusion.addend = {p.input.data, 0};
+    return false;
   }
   return (!is_narrow || blas.fuses_in_kernel(*gemm, fusion)) && blas.try_multiply(*gemm, fusion);
 }
 
 /// Sums out_grad's columns while y_grad's product reads them.
-bool try_fused_bias_grad(const AddmmGradArgs& args, const StagedBackward& steps,
-                         const BlasLt& blas) {
+bool try_fused_bias_grad(const AddmmGradArgs& args, const StagedBackward& steps, const Blas& blas) {
   const AffineProduct& p = args.product;
   if (!args.input_grad || !steps.y_grad || !is_bias(p) || p.beta != 1 || size_of(p.x.dtype) != 2 ||
       !is_wide_aligned(args.input_grad->data)) {
@@ -57,7 +54,7 @@ bool try_fused_bias_grad(const AddmmGradArgs& args, const StagedBackward& steps,
 /// Sums out_grad's columns on the multiprocessors that the products leave idle. y_grad has the
 /// fewest tiles, so it starts first, and the sums queue behind its blocks.
 template <class Sums>
-void run_beside_products(const Sums& sums, const StagedBackward& steps, const BlasLt& blas,
+void run_beside_products(const Sums& sums, const StagedBackward& steps, const Blas& blas,
                          BlasContext& context) {
   const SideStream side(Blas::state_of(context), blas.stream());
   const auto& first = steps.y_grad ? steps.y_grad : steps.x_grad;
@@ -91,7 +88,7 @@ void addmm(const AddmmArgs& args, BlasContext& context, DeviceBytes workspace,
   memory.require_fit("workspace");
   check_nothing_is_pending();
 
-  const BlasLt blas(context, steps.blas_workspace, stream);
+  const Blas blas(context, steps.blas_workspace, stream);
   if (try_fused_input(args.product, steps.out.product(), blas)) return;
   steps.run([&](const GemmSeries& series) { run_series(series, blas); }, stream);
 }
@@ -106,7 +103,7 @@ void addmm_grad(const AddmmGradArgs& args, BlasContext& context, DeviceBytes wor
   memory.require_fit("workspace");
   check_nothing_is_pending();
 
-  const BlasLt blas(context, steps.blas_workspace, stream);
+  const Blas blas(context, steps.blas_workspace, stream);
   if (tall && try_tall_pass(*tall, stream)) {
     steps.x_grad.reset();
     steps.y_grad.reset();

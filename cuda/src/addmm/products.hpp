@@ -8,7 +8,7 @@
 #include <backcheck/core/addmm.hpp>
 
 #include "addmm/broadcast.hpp"
-#include "common/blas.hpp"
+#include "blas/gemm.hpp"
 
 namespace backcheck::gpu::affine {
 

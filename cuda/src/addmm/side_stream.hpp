@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/blas_state.hpp"
+#include "blas/state.hpp"
 #include "common/status.hpp"
 
 namespace backcheck::gpu::affine {

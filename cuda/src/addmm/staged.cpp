@@ -4,6 +4,8 @@
 
 #include <backcheck/core/detail/checks.hpp>
 
+#include "blas/blas.hpp"
+
 namespace backcheck::gpu::affine {
 namespace {
 

@@ -11,12 +11,6 @@ namespace backcheck::gpu::affine::tuning {
 inline constexpr std::int64_t kMaxBlasBytes = 32 << 20;
 inline constexpr std::int64_t kMinBlasBytes = 256 << 10;
 
-/// A context forgets cuBLASLt's choices when it holds this many.
-inline constexpr std::size_t kRememberedChoices = 1024;
-
-/// A matrix times a vector with this many rows fills the device without a split of its sum.
-inline constexpr std::int64_t kUnsplitRows = 1 << 16;
-
 /// From this much of out_grad on, its column sums run beside the products.
 inline constexpr std::int64_t kMinHiddenElements = 1 << 18;
 inline constexpr std::int64_t kMinHiddenRows = 512;

@@ -61,6 +61,10 @@ inline bool is_wide_aligned(const void* data) {
   return reinterpret_cast<std::uintptr_t>(data) % kWideBytes == 0;
 }
 
+constexpr DType accumulator_type(DType dtype) {
+  return dtype == DType::float64 ? dtype : DType::float32;
+}
+
 constexpr std::size_t accumulator_size(DType dtype) {
   return std::max<std::size_t>(size_of(dtype), 4);
 }

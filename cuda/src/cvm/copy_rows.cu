@@ -50,7 +50,8 @@ struct Picker {
 };
 
 template <class Unit, class Counts>
-__global__ void copy_rows(const __grid_constant__ RowCopy copy, const Counts counts) {
+__global__ void copy_rows(const __grid_constant__ RowCopy copy,
+                          const __grid_constant__ Counts counts) {
   constexpr bool kInserts = !std::is_same_v<Counts, NoCounts>;
   constexpr int kUnitBytes = sizeof(Unit);
   constexpr int kPacket = kWideBytes / kUnitBytes;
@@ -131,8 +132,9 @@ template <class Bits>
 void launch_with_lod(const TensorView& cvm, const TensorView& lod, const RowCopy& copy,
                      cudaStream_t stream) {
   const bool are_short = copy.rows <= cvm.shape[0] * tuning::kMaxRowsPerSequence;
-  const SequenceCounts<Bits> counts{static_cast<const Bits*>(cvm.data), IndexArray(lod),
-                                    cvm.shape[0], are_short ? tuning::kSearchSlack : 1};
+  const SequenceCounts<Bits> counts{static_cast<const Bits*>(cvm.data),
+                                    CheckedIndices(lod_range(lod, copy.rows)), cvm.shape[0],
+                                    are_short ? tuning::kSearchSlack : 1};
   launch_for_element<Bits>(copy, counts, stream);
 }
 

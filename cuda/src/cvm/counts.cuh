@@ -7,6 +7,7 @@
 #include "common/sizes.hpp"
 #include "cvm/fetch.cuh"
 #include "cvm/tuning.hpp"
+#include "segments/checked_indices.cuh"
 
 namespace backcheck::gpu {
 
@@ -71,7 +72,7 @@ struct RowCounts {
 template <class Bits>
 struct SequenceCounts {
   const Bits* cvm;
-  IndexArray lod;
+  CheckedIndices checked_lod;
   std::int64_t sequences;
   /// Among how many sequences the search for a tile's first and last may stop. The surplus ones
   /// have no rows in the tile, and cost less to visit than another round trip.
@@ -83,6 +84,11 @@ struct SequenceCounts {
     if (warp < 2) {
       const auto [low, count] = narrow_as_warp(warp == 0 ? first : first + rows - 1);
       if (threadIdx.x % kWarpSize == 0) ends[warp] = warp == 0 ? low : low + count - 1;
+    } else {
+      // The other warps would only wait, so they check the block's share of the offsets.
+      const int idle = blockDim.x - 2 * kWarpSize;
+      checked_lod.check_each(std::int64_t{blockIdx.x} * idle + threadIdx.x - 2 * kWarpSize,
+                             std::int64_t{gridDim.x} * idle);
     }
     __syncthreads();
     const std::int64_t count = ends[1] - ends[0] + 1;
@@ -99,17 +105,19 @@ struct SequenceCounts {
     };
     for (std::int64_t s = ends[0] + threadIdx.x; s <= ends[1]; s += blockDim.x) {
       const auto pair = CountPair<Bits>::load(cvm + 2 * s);
-      const int end = row_in_tile(lod[s + 1]);
-      for (int row = row_in_tile(lod[s]); row < end; ++row) pairs[row] = pair;
+      const int end = row_in_tile(lod(s + 1));
+      for (int row = row_in_tile(lod(s)); row < end; ++row) pairs[row] = pair;
     }
     return 0;
   }
+
+  __device__ std::int64_t lod(std::int64_t s) const { return checked_lod.unchecked()[s]; }
 
   /// The last of `count` sequences, from `low` on, that starts at or before `row`.
   __device__ std::int64_t search(std::int64_t row, std::int64_t low, std::int64_t count) const {
     while (count > 1) {
       const std::int64_t half = count / 2;
-      if (lod[low + half] <= row) low += half;
+      if (lod(low + half) <= row) low += half;
       count -= half;
     }
     return low;
@@ -128,7 +136,7 @@ struct SequenceCounts {
     while (count > slack) {
       const std::int64_t step = (count + kWarpSize - 1) / kWarpSize;
       const std::int64_t probe = (threadIdx.x % kWarpSize + 1) * step;
-      const int passed = __popc(__ballot_sync(kFullWarp, probe < count && lod[low + probe] <= row));
+      const int passed = __popc(__ballot_sync(kFullWarp, probe < count && lod(low + probe) <= row));
       low += passed * step;
       count = min(step, count - passed * step);
     }

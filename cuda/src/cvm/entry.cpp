@@ -1,3 +1,5 @@
+#include <array>
+
 #include <backcheck/cuda/cvm.hpp>
 
 #include "common/carver.hpp"
@@ -19,7 +21,11 @@ void cvm_grad(const CvmGradArgs& args, cudaStream_t stream) {
   check(args);
   require_pointers(args);
   check_nothing_is_pending();
-  if (args.x_grad.shape.elements() > 0) launch_cvm_grad(args, row_copy(args), stream);
+  if (args.x_grad.shape.elements() > 0) {
+    launch_cvm_grad(args, row_copy(args), stream);
+  } else if (args.lod) {
+    assert_in_range(std::array{lod_range(*args.lod, args.x_grad.shape[0])}, stream);
+  }
 }
 
 void validate(const CvmGradArgs& args, DeviceBytes scratch, cudaStream_t stream) {
@@ -30,8 +36,7 @@ void validate(const CvmGradArgs& args, DeviceBytes scratch, cudaStream_t stream)
   memory.require_fit("scratch");
   check_nothing_is_pending();
   if (!args.lod) return;
-  const IndexRange offsets{"lod", *args.lod, args.x_grad.shape[0], true};
-  require_in_range({&offsets, 1}, slot, stream);
+  require_in_range(std::array{lod_range(*args.lod, args.x_grad.shape[0])}, slot, stream);
 }
 
 }  // namespace backcheck::gpu

@@ -8,6 +8,8 @@
 
 #include <backcheck/core/cvm.hpp>
 
+#include "segments/index_range.hpp"
+
 namespace backcheck::gpu {
 
 /// Sizes are in units. A unit is a pair of elements if the width and the pointers allow, else one.
@@ -41,6 +43,10 @@ struct RowCopy {
 /// For checked arguments whose output is not empty.
 RowCopy row_copy(const CvmArgs& args);
 RowCopy row_copy(const CvmGradArgs& args);
+
+inline IndexRange lod_range(const TensorView& lod, std::int64_t rows) {
+  return {"lod", lod, rows, true};
+}
 
 void launch_cvm(const CvmArgs& args, const RowCopy& copy, cudaStream_t stream);
 void launch_cvm_grad(const CvmGradArgs& args, const RowCopy& copy, cudaStream_t stream);

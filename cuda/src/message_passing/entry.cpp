@@ -11,34 +11,29 @@ namespace {
 
 /// What differs between the two directions when a call is laid out.
 struct Direction {
-  TensorView rows;
-  TensorView neighbors;
-  int row_count;
+  Graph graph;
+  bool by_source;
   bool has_features;
   bool walks_edges;
   std::size_t tie_table_size;
 };
 
+Graph graph_of(const Messages& m, const TensorView& out) {
+  return {m.src_index, m.dst_index, narrow_count("rows of x", m.x.shape[0]),
+          narrow_count("rows of out", out.shape[0])};
+}
+
 Direction direction_of(const SendUeRecvArgs& args) {
   const Messages& m = args.messages;
   const bool has_features = args.out.shape.elements() > 0;
-  narrow_count("rows of x", m.x.shape[0]);
-  return {m.dst_index,
-          m.src_index,
-          narrow_count("rows of out", args.out.shape[0]),
-          has_features,
-          m.src_index.shape[0] > 0 && (has_features || args.dst_count),
-          0};
+  return {graph_of(m, args.out), false, has_features,
+          m.src_index.shape[0] > 0 && (has_features || args.dst_count), 0};
 }
 
 Direction direction_of(const SendUeRecvGradArgs& args) {
   const Messages& m = args.messages;
   const bool has_features = args.out_grad.shape.elements() > 0;
-  narrow_count("rows of out", args.out_grad.shape[0]);
-  return {m.src_index,
-          m.dst_index,
-          narrow_count("rows of x", m.x.shape[0]),
-          has_features,
+  return {graph_of(m, args.out_grad), true, has_features,
           m.src_index.shape[0] > 0 && has_features && (args.x_grad || args.y_grad),
           tie_table_size(args)};
 }
@@ -50,7 +45,8 @@ class Workspace {
     check(args);
     direction_ = direction_of(args);
     if (!direction_.walks_edges) return;
-    const int edges = narrow_count("edges", direction_.rows.shape[0]);
+    const Graph& graph = direction_.graph;
+    const int edges = narrow_count("edges", graph.src_index.shape[0]);
     if (direction_.has_features) {
       // Enough for either alignment, so that the size does not depend on the pointers.
       std::int64_t carried = 0;
@@ -68,7 +64,8 @@ class Workspace {
       }
     }
     if (!has_plan) {
-      sorted_ = SortedEdges::carve(memory_, edges, direction_.row_count);
+      const std::int64_t rows = direction_.by_source ? graph.src_rows : graph.dst_rows;
+      sorted_ = SortedEdges::carve(memory_, edges, static_cast<int>(rows));
       scratch_ = SortScratch::carve(memory_, edges);
     }
   }
@@ -84,7 +81,9 @@ class Workspace {
   }
 
   SortedEdges sort(cudaStream_t stream) const {
-    return sort_edges(direction_.rows, direction_.neighbors, sorted_, scratch_, stream);
+    const auto [sources, destinations] = ranges_of(direction_.graph);
+    return direction_.by_source ? sort_edges(sources, destinations, sorted_, scratch_, stream)
+                                : sort_edges(destinations, sources, sorted_, scratch_, stream);
   }
 
  private:
@@ -121,13 +120,15 @@ void launch(const SendUeRecvGradArgs& args, const Workspace& workspace,
     return;
   }
   const Dispatch chosen = dispatch(args, is_aligned(args));
+  // Before the tie table, which reads the caller's indices: the sort is what checks them.
+  const SortedEdges edges = planned ? planned->by_source : workspace.sort(stream);
   if (workspace.tie_table() != nullptr) {
     launch_tie_table(args, chosen.features, workspace.tie_table(), stream);
   }
   const BackwardLaunch backward{
       args,
       chosen,
-      planned ? planned->by_source : workspace.sort(stream),
+      edges,
       workspace.tie_table(),
       workspace.carries(),
       planned && args.y_grad
@@ -150,6 +151,9 @@ void run(const Args& args, const MessagePassingPlan* plan, DeviceBytes buffer,
   std::optional<SortedGraph> planned;
   if (plan != nullptr) planned = PlanAccess::open(*plan, args.messages);
   check_nothing_is_pending();
+  if (!planned && !workspace.direction().walks_edges) {
+    assert_in_range(ranges_of(workspace.direction().graph), stream);
+  }
   launch(args, workspace, planned, stream);
 }
 

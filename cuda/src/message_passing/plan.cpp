@@ -1,7 +1,5 @@
 #include "message_passing/plan.hpp"
 
-#include <array>
-
 #include <backcheck/core/detail/checks.hpp>
 
 #include "common/sizes.hpp"
@@ -43,18 +41,17 @@ void require_graph_data(const Graph& graph) {
   detail::require_data("dst_index", graph.dst_index);
 }
 
-void require_graph_in_range(const Graph& graph, unsigned long long* slot, cudaStream_t stream) {
-  const std::array<IndexRange, 2> ranges{{{"src_index", graph.src_index, graph.src_rows},
-                                          {"dst_index", graph.dst_index, graph.dst_rows}}};
-  require_in_range(ranges, slot, stream);
-}
-
 std::string describe(std::int64_t edges, std::int64_t src_rows, std::int64_t dst_rows) {
   return std::to_string(edges) + " edges from " + std::to_string(src_rows) + " rows to " +
          std::to_string(dst_rows);
 }
 
 }  // namespace
+
+std::array<IndexRange, 2> ranges_of(const Graph& graph) {
+  return {{{"src_index", graph.src_index, graph.src_rows},
+           {"dst_index", graph.dst_index, graph.dst_rows}}};
+}
 
 void validate(const Graph& graph, DeviceBytes scratch, cudaStream_t stream) {
   checked_edge_count(graph);
@@ -63,7 +60,7 @@ void validate(const Graph& graph, DeviceBytes scratch, cudaStream_t stream) {
   auto* slot = memory.take<unsigned long long>(1);
   memory.require_fit("scratch");
   check_nothing_is_pending();
-  require_graph_in_range(graph, slot, stream);
+  require_in_range(ranges_of(graph), slot, stream);
 }
 
 PlanBytes MessagePassingPlan::bytes(const Graph& graph) {
@@ -90,8 +87,10 @@ MessagePassingPlan::MessagePassingPlan(const Graph& graph, DeviceBytes storage, 
   scratch_memory.require_fit("scratch");
   check_nothing_is_pending();
 
-  // Sorting is safe with any indices, so the check comes last and its wait covers the sorts too.
-  sort_edges_into(graph.src_index, graph.dst_index, sorted.by_source, pieces.sort, stream);
+  const auto ranges = ranges_of(graph);
+  require_in_range(ranges, pieces.bad_index, stream);
+  const auto& [sources, destinations] = ranges;
+  sort_edges_into(sources, destinations, sorted.by_source, pieces.sort, stream);
   if (sorted.routes.slot_of_edge != nullptr) {
     fill_bytes(pieces.jumps, 0, sizeof(unsigned), stream);
     build_routes(sorted.by_source, sorted.routes, sorted.by_destination, pieces.sort, pieces.jumps,
@@ -99,8 +98,8 @@ MessagePassingPlan::MessagePassingPlan(const Graph& graph, DeviceBytes storage, 
     // Edges that come nearly sorted by source are written well enough as they are.
     is_scattered_ = read_back<unsigned>(pieces.jumps, 0, stream) > edges_ / 4;
   }
-  sort_edges_into(graph.dst_index, graph.src_index, sorted.by_destination, pieces.sort, stream);
-  require_graph_in_range(graph, pieces.bad_index, stream);
+  sort_edges_into(destinations, sources, sorted.by_destination, pieces.sort, stream);
+  check_status(cudaStreamSynchronize(stream), "building the plan");
 }
 
 SortedGraph PlanAccess::open(const MessagePassingPlan& plan, const Messages& messages) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include <backcheck/cuda/message_passing.hpp>
 
 #include "segments/edge_routes.hpp"
@@ -11,6 +13,9 @@ struct SortedGraph {
   SortedEdges by_destination;
   EdgeRoutes routes;  ///< from by_source; empty where they would not gain
 };
+
+/// src_index, then dst_index.
+std::array<IndexRange, 2> ranges_of(const Graph& graph);
 
 struct PlanAccess {
   /// Throws InvalidArgument unless the plan was built for a graph of these messages' sizes.

@@ -1,9 +1,8 @@
 #include <backcheck/core/detail/checks.hpp>
 
-#include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
-#include "segments/index_range.hpp"
+#include "segments/checked_indices.cuh"
 
 namespace backcheck::gpu {
 namespace {
@@ -15,16 +14,16 @@ constexpr unsigned long long kNone = ~0ULL;
 constexpr unsigned long long kIndexRank = 1ULL << 62;
 
 // Leaves the least of first + position * stride over the bad elements.
-__global__ void find_bad_element(IndexArray array, std::int64_t count, std::int64_t limit,
-                                 bool holds_offsets, unsigned long long first, unsigned stride,
+__global__ void find_bad_element(const __grid_constant__ CheckedIndices array,
+                                 unsigned long long first, unsigned stride,
                                  unsigned long long* slot) {
-  for (auto k = thread_in_grid(); k < count; k += threads_in_grid()) {
-    const std::int64_t value = array[k];
-    const bool is_bad = holds_offsets ? (k == 0 ? value != 0 : value < array[k - 1]) ||
-                                            (k == count - 1 && value != limit)
-                                      : value < 0 || value >= limit;
-    if (is_bad) atomicMin(slot, first + k * stride);
+  for (auto k = thread_in_grid(); k < array.count(); k += threads_in_grid()) {
+    if (array.is_bad(k)) atomicMin(slot, first + k * stride);
   }
+}
+
+__global__ void check_indices(const __grid_constant__ CheckedIndices array) {
+  array.check_each(thread_in_grid(), threads_in_grid());
 }
 
 std::int64_t read_index(const TensorView& indices, std::int64_t position, cudaStream_t stream) {
@@ -42,8 +41,7 @@ void require_in_range(std::span<const IndexRange> ranges, unsigned long long* sl
     const IndexRange& range = ranges[array];
     const std::int64_t count = range.indices.shape.elements();
     find_bad_element<<<grid_for(count, kThreads), kThreads, 0, stream>>>(
-        IndexArray(range.indices), count, range.limit, range.holds_offsets,
-        (range.holds_offsets ? 0 : kIndexRank) + array, arrays, slot);
+        CheckedIndices(range), (range.holds_offsets ? 0 : kIndexRank) + array, arrays, slot);
     check_launch("find_bad_element");
   }
   const auto found = read_back<unsigned long long>(slot, 0, stream);
@@ -57,6 +55,15 @@ void require_in_range(std::span<const IndexRange> ranges, unsigned long long* sl
   const std::int64_t previous = position == 0 ? 0 : read_index(bad.indices, position - 1, stream);
   detail::require_offset(bad.argument,
                          {position, bad.indices.shape.elements(), previous, value, bad.limit});
+}
+
+void assert_in_range(std::span<const IndexRange> ranges, cudaStream_t stream) {
+  for (const IndexRange& range : ranges) {
+    const std::int64_t count = range.indices.shape.elements();
+    if (count == 0) continue;
+    check_indices<<<grid_for(count, 4 * kThreads), kThreads, 0, stream>>>(CheckedIndices(range));
+    check_launch("check_indices");
+  }
 }
 
 }  // namespace backcheck::gpu

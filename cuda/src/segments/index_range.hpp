@@ -23,4 +23,7 @@ struct IndexRange {
 void require_in_range(std::span<const IndexRange> ranges, unsigned long long* slot,
                       cudaStream_t stream);
 
+/// The same check as an assertion on the device, for arrays that no kernel of the call reads.
+void assert_in_range(std::span<const IndexRange> ranges, cudaStream_t stream);
+
 }  // namespace backcheck::gpu

@@ -5,6 +5,7 @@
 #include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
+#include "segments/checked_indices.cuh"
 #include "segments/row_search.cuh"
 #include "segments/sorted_edges.hpp"
 
@@ -17,10 +18,15 @@ using Keys = cub::DoubleBuffer<unsigned>;
 using Links = cub::DoubleBuffer<std::uint64_t>;
 static_assert(sizeof(Link) == sizeof(std::uint64_t));
 
-__global__ void pack_edges(IndexArray rows, IndexArray neighbors, SortedEdges unsorted) {
+__global__ void pack_edges(const __grid_constant__ CheckedIndices rows,
+                           const __grid_constant__ CheckedIndices neighbors, SortedEdges unsorted) {
   for (auto k = thread_in_grid(); k < unsorted.edge_count; k += threads_in_grid()) {
-    unsorted.rows[k] = static_cast<int>(rows[k]);
-    unsorted.links[k] = {static_cast<int>(neighbors[k]), static_cast<int>(k)};
+    const std::int64_t row = rows.unchecked()[k];
+    const std::int64_t neighbor = neighbors.unchecked()[k];
+    unsorted.rows[k] = static_cast<int>(row);
+    unsorted.links[k] = {static_cast<int>(neighbor), static_cast<int>(k)};
+    rows.check(row);
+    neighbors.check(neighbor);
   }
 }
 
@@ -88,17 +94,17 @@ void move_edges(const SortedEdges& target, const SortedEdges& sorted, cudaStream
   move(target.links, sorted.links);
 }
 
-SortedEdges sort_edges(const TensorView& rows, const TensorView& neighbors,
+SortedEdges sort_edges(const IndexRange& rows, const IndexRange& neighbors,
                        const SortedEdges& target, const SortScratch& scratch, cudaStream_t stream) {
   if (target.edge_count > 0) {
     pack_edges<<<grid_for(target.edge_count, kThreads), kThreads, 0, stream>>>(
-        IndexArray(rows), IndexArray(neighbors), target);
+        CheckedIndices(rows), CheckedIndices(neighbors), target);
     check_launch("pack_edges");
   }
   return sort_labelled(target, scratch, stream);
 }
 
-void sort_edges_into(const TensorView& rows, const TensorView& neighbors, const SortedEdges& target,
+void sort_edges_into(const IndexRange& rows, const IndexRange& neighbors, const SortedEdges& target,
                      const SortScratch& scratch, cudaStream_t stream) {
   move_edges(target, sort_edges(rows, neighbors, target, scratch, stream), stream);
 }

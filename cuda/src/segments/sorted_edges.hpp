@@ -6,6 +6,7 @@
 #include <backcheck/core/tensor_view.hpp>
 
 #include "common/carver.hpp"
+#include "segments/index_range.hpp"
 
 namespace backcheck::gpu {
 
@@ -46,12 +47,13 @@ SortedEdges sort_labelled(const SortedEdges& edges, const SortScratch& scratch,
 /// Copies a sort's result to the arrays that it started in, unless it ended there.
 void move_edges(const SortedEdges& target, const SortedEdges& sorted, cudaStream_t stream);
 
-/// Sorts into the arrays of `target` or of `scratch`, and returns a view of the result.
-SortedEdges sort_edges(const TensorView& rows, const TensorView& neighbors,
+/// Sorts into the arrays of `target` or of `scratch`, and returns a view of the result. Asserts
+/// on the device that the indices are in range.
+SortedEdges sort_edges(const IndexRange& rows, const IndexRange& neighbors,
                        const SortedEdges& target, const SortScratch& scratch, cudaStream_t stream);
 
 /// As `sort_edges`, but the result always ends in `target`.
-void sort_edges_into(const TensorView& rows, const TensorView& neighbors, const SortedEdges& target,
+void sort_edges_into(const IndexRange& rows, const IndexRange& neighbors, const SortedEdges& target,
                      const SortScratch& scratch, cudaStream_t stream);
 
 }  // namespace backcheck::gpu

@@ -2,8 +2,10 @@
 #include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
+#include "segments/checked_indices.cuh"
 #include "segments/row_search.cuh"
 #include "sparse_matmul/entries.hpp"
+#include "sparse_matmul/pattern_checks.hpp"
 #include "sparse_matmul/small_sort.hpp"
 
 namespace backcheck::gpu {
@@ -27,34 +29,53 @@ struct Labeller {
   }
 };
 
-__global__ void label_coo(IndexArray indices, bool is_batch, Labeller labeller) {
-  const std::int64_t count = labeller.target.edge_count;
-  const std::int64_t first_row = is_batch ? count : 0;
-  for (auto k = thread_in_grid(); k < count; k += threads_in_grid()) {
-    labeller.label(k, is_batch ? static_cast<int>(indices[k]) : 0,
-                   static_cast<int>(indices[first_row + k]),
-                   static_cast<int>(indices[first_row + count + k]));
+__global__ void label_coo(const __grid_constant__ CheckedIndices members,
+                          const __grid_constant__ CheckedIndices rows,
+                          const __grid_constant__ CheckedIndices columns, bool is_batch,
+                          Labeller labeller) {
+  for (auto k = thread_in_grid(); k < labeller.target.edge_count; k += threads_in_grid()) {
+    const std::int64_t member = is_batch ? members.unchecked()[k] : 0;
+    const std::int64_t row = rows.unchecked()[k];
+    const std::int64_t column = columns.unchecked()[k];
+    labeller.label(k, static_cast<int>(member), static_cast<int>(row), static_cast<int>(column));
+    if (is_batch) members.check(member);
+    rows.check(row);
+    columns.check(column);
   }
 }
 
 // A warp finds the rows of its first and last entries together, so each lane's search is short.
-__global__ void label_csr(IndexArray offsets, IndexArray columns, int flat_rows, Labeller labeller,
-                          bool copies_offsets) {
+// The first `checking_blocks` check the offsets instead, and copy them if asked.
+__global__ void label_csr(const __grid_constant__ CheckedIndices checked_offsets,
+                          const __grid_constant__ CheckedIndices columns, int flat_rows,
+                          Labeller labeller, int checking_blocks, bool copies_offsets) {
   const SortedEdges& target = labeller.target;
-  for (auto r = thread_in_grid(); copies_offsets && r <= flat_rows; r += threads_in_grid()) {
-    target.offsets[r] = static_cast<int>(offsets[r]);
+  const IndexArray offsets = checked_offsets.unchecked();
+  const std::int64_t checking_threads = std::int64_t{checking_blocks} * kThreads;
+  if (thread_in_grid() < checking_threads) {
+    bool has_bad = false;
+#pragma unroll 4
+    for (auto r = thread_in_grid(); r <= flat_rows; r += checking_threads) {
+      has_bad |= checked_offsets.is_bad(r);
+      if (copies_offsets) target.offsets[r] = static_cast<int>(offsets[r]);
+    }
+    if (has_bad) checked_offsets.fail();
+    return;
   }
-  const std::int64_t first = thread_in_grid() / kWarpSize * kEntriesPerWarp;
+  const std::int64_t first = (thread_in_grid() - checking_threads) / kWarpSize * kEntriesPerWarp;
   const std::int64_t end = min(first + kEntriesPerWarp, std::int64_t{target.edge_count});
   if (first >= end) return;
   const int low = row_of_entry_by_warp(offsets, 0, flat_rows, first);
   const int high = row_of_entry_by_warp(offsets, low, flat_rows, end - 1) + 1;
+  bool has_bad = false;
 #pragma unroll 4
   for (auto k = first + threadIdx.x % kWarpSize; k < end; k += kWarpSize) {
-    const int column = static_cast<int>(columns[k]);
+    const std::int64_t column = columns.unchecked()[k];
     const int row = row_of_entry(offsets, low, high, k);
-    labeller.label(k, row / labeller.rows, row % labeller.rows, column);
+    labeller.label(k, row / labeller.rows, row % labeller.rows, static_cast<int>(column));
+    has_bad |= columns.is_outside(column);
   }
+  if (has_bad) columns.fail();
 }
 
 }  // namespace
@@ -74,26 +95,34 @@ bool needs_sort(const SparsePattern& pattern, EntryOrder order) {
          (order.merges_members && pattern.members() != 1);
 }
 
-SortedEdges sort_entries(const SparsePattern& pattern, EntryOrder order, const SortedEdges& target,
-                         const SortScratch& scratch, cudaStream_t stream) {
-  if (target.edge_count == 0) return sort_labelled(target, scratch, stream);
+SortedEdges sort_entries(std::string_view argument, const SparsePattern& pattern, EntryOrder order,
+                         const SortedEdges& target, const SortScratch& scratch,
+                         cudaStream_t stream) {
+  const std::vector<IndexRange> ranges = ranges_of(argument, pattern);
+  // With entries and no place for them, the check is sure to fail.
+  if (target.edge_count == 0 ||
+      std::min({pattern.members(), pattern.rows(), pattern.cols()}) == 0) {
+    assert_in_range(ranges, stream);
+    return sort_labelled(target, scratch, stream);
+  }
   const Labeller labeller{target, order, static_cast<int>(pattern.rows()),
                           static_cast<int>(pattern.cols())};
   const bool sorts = needs_sort(pattern, order);
   if (sorts && suits_small_sort(pattern, target)) {
-    small_sort(pattern, order.by_column, target, stream);
+    small_sort(pattern, ranges, order.by_column, target, stream);
     return target;
   }
   if (pattern.row_offsets) {
     const auto flat_rows = static_cast<int>(pattern.members() * pattern.rows());
-    const unsigned blocks =
-        std::max<unsigned>(ceil_div(target.edge_count, kThreads / kWarpSize * kEntriesPerWarp),
-                           sorts ? 1 : grid_for(flat_rows, 4 * kThreads));
-    label_csr<<<blocks, kThreads, 0, stream>>>(
-        IndexArray(*pattern.row_offsets), IndexArray(pattern.indices), flat_rows, labeller, !sorts);
+    const unsigned checking_blocks = grid_for(flat_rows, 4 * kThreads);
+    const unsigned blocks = ceil_div(target.edge_count, kThreads / kWarpSize * kEntriesPerWarp);
+    label_csr<<<checking_blocks + blocks, kThreads, 0, stream>>>(
+        CheckedIndices(ranges[0]), CheckedIndices(ranges[1]), flat_rows, labeller, checking_blocks,
+        !sorts);
   } else {
     label_coo<<<grid_for(target.edge_count, kThreads), kThreads, 0, stream>>>(
-        IndexArray(pattern.indices), pattern.is_batch(), labeller);
+        CheckedIndices(ranges[0]), CheckedIndices(ranges[ranges.size() - 2]),
+        CheckedIndices(ranges.back()), pattern.is_batch(), labeller);
   }
   check_launch("labelling the entries");
   return sorts ? sort_labelled(target, scratch, stream) : target;
@@ -101,7 +130,7 @@ SortedEdges sort_entries(const SparsePattern& pattern, EntryOrder order, const S
 
 void sort_entries_into(const SparsePattern& pattern, EntryOrder order, const SortedEdges& target,
                        const SortScratch& scratch, cudaStream_t stream) {
-  move_edges(target, sort_entries(pattern, order, target, scratch, stream), stream);
+  move_edges(target, sort_entries("pattern", pattern, order, target, scratch, stream), stream);
 }
 
 }  // namespace backcheck::gpu

@@ -1,20 +1,17 @@
 #include "sparse_matmul/pattern_checks.hpp"
 
-#include <vector>
-
 #include <backcheck/core/detail/sparse_checks.hpp>
 
 #include "common/carver.hpp"
 #include "common/status.hpp"
-#include "segments/index_range.hpp"
 
 namespace backcheck::gpu {
 
-void require_contents(std::string_view argument, const SparsePattern& pattern,
-                      unsigned long long* slot, cudaStream_t stream) {
+std::vector<IndexRange> ranges_of(std::string_view argument, const SparsePattern& pattern) {
   const std::string name = detail::indices_name(argument, pattern.format());
   const std::int64_t entries = pattern.entries();
   std::vector<IndexRange> ranges;
+  ranges.reserve(3);
   if (pattern.row_offsets) {
     ranges.push_back({std::string(argument) + ".row_offsets", *pattern.row_offsets, entries, true});
     ranges.push_back({name, pattern.indices, pattern.cols()});
@@ -27,7 +24,12 @@ void require_contents(std::string_view argument, const SparsePattern& pattern,
           {name + "[" + std::to_string(axis) + "]", {row, dtype, {entries}}, pattern.shape[axis]});
     }
   }
-  require_in_range(ranges, slot, stream);
+  return ranges;
+}
+
+void require_contents(std::string_view argument, const SparsePattern& pattern,
+                      unsigned long long* slot, cudaStream_t stream) {
+  require_in_range(ranges_of(argument, pattern), slot, stream);
 }
 
 void validate(const SparsePattern& pattern, DeviceBytes scratch, cudaStream_t stream) {

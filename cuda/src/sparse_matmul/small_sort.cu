@@ -7,6 +7,7 @@
 
 #include "common/packet.cuh"
 #include "common/status.hpp"
+#include "segments/checked_indices.cuh"
 #include "segments/row_search.cuh"
 #include "sparse_matmul/small_sort.hpp"
 
@@ -16,12 +17,14 @@ namespace {
 constexpr int kMaxEntries = 3 << 16;
 constexpr int kMinBlockEntries = 128;
 constexpr int kMaxBlocks = 128;
+/// These run beside the others, on the multiprocessors that an H100 has left.
+constexpr int kCheckingBlocks = 4;
 constexpr int kMaxBlockKeys = 256;
 constexpr int kWarps = 32;
 constexpr int kThreads = kWarps * kWarpSize;
 constexpr int kInFlight = 16;
 
-/// Indices of either width that fit in 32 bits, read by their low words.
+/// Indices of either width, read by their low words. The sort is safe with any.
 struct LowWords {
   const int* words = nullptr;
   int stride = 0;
@@ -40,6 +43,8 @@ struct Sort {
   int csr_rows;     ///< 0 for COO
   int block_keys;
   SortedEdges target;
+  CheckedIndices arrays[3];
+  int array_count;
 };
 
 /// Calls `visit(entry, key - first_key)` for this warp's stretch, in order, with the whole warp.
@@ -76,6 +81,12 @@ __global__ void __launch_bounds__(kThreads) sort_by_counting(const __grid_consta
   __shared__ int starts[kMaxBlockKeys];
   __shared__ int warp_totals[kWarps];
   __shared__ int all_below;
+  if (const int after = gridDim.x - 1 - blockIdx.x; after < kCheckingBlocks) {
+    for (int array = 0; array < sort.array_count; ++array) {
+      sort.arrays[array].check_each(after * kThreads + threadIdx.x, kCheckingBlocks * kThreads);
+    }
+    return;
+  }
   const SortedEdges& target = sort.target;
   const int thread = threadIdx.x;
   const int warp = thread / kWarpSize;
@@ -151,11 +162,15 @@ bool suits_small_sort(const SparsePattern& pattern, const SortedEdges& target) {
          target.row_count <= kMaxBlocks * kMaxBlockKeys && pattern.rows() < 1 << 30;
 }
 
-void small_sort(const SparsePattern& pattern, bool by_column, const SortedEdges& target,
-                cudaStream_t stream) {
+void small_sort(const SparsePattern& pattern, std::span<const IndexRange> ranges, bool by_column,
+                const SortedEdges& target, cudaStream_t stream) {
   const std::int64_t blocks = std::clamp<std::int64_t>(
       target.edge_count / kMinBlockEntries, ceil_div(target.row_count, kMaxBlockKeys), kMaxBlocks);
-  Sort sort{.block_keys = static_cast<int>(ceil_div(target.row_count, blocks)), .target = target};
+  Sort sort{.block_keys = static_cast<int>(ceil_div(target.row_count, blocks)),
+            .target = target,
+            .arrays = {CheckedIndices(ranges[0]), CheckedIndices(ranges[1]),
+                       CheckedIndices(ranges.back())},
+            .array_count = static_cast<int>(ranges.size())};
   if (pattern.row_offsets) {
     sort.keys = LowWords::of(pattern.indices, 0);
     sort.others = LowWords::of(*pattern.row_offsets, 0);
@@ -166,7 +181,8 @@ void small_sort(const SparsePattern& pattern, bool by_column, const SortedEdges&
     sort.others = LowWords::of(pattern.indices, (row_axis + 1) * target.edge_count);
     if (by_column) std::swap(sort.keys, sort.others);
   }
-  sort_by_counting<<<grid_for(target.row_count, sort.block_keys), kThreads, 0, stream>>>(sort);
+  sort_by_counting<<<grid_for(target.row_count, sort.block_keys) + kCheckingBlocks, kThreads, 0,
+                     stream>>>(sort);
   check_launch("sort_by_counting");
 }
 

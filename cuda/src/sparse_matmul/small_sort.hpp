@@ -9,7 +9,7 @@ namespace backcheck::gpu {
 bool suits_small_sort(const SparsePattern& pattern, const SortedEdges& target);
 
 /// Gives what the radix sort gives, in one launch and with no scratch.
-void small_sort(const SparsePattern& pattern, bool by_column, const SortedEdges& target,
-                cudaStream_t stream);
+void small_sort(const SparsePattern& pattern, std::span<const IndexRange> ranges, bool by_column,
+                const SortedEdges& target, cudaStream_t stream);
 
 }  // namespace backcheck::gpu

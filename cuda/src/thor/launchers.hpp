@@ -1,7 +1,7 @@
 // The kernels behind the entry points. All take a grid with at least one block.
 #pragma once
 
-#include "common/blas.hpp"
+#include "blas/blas.hpp"
 #include "thor/blocks.hpp"
 
 namespace backcheck::gpu {

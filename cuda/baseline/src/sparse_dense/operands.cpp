@@ -1,6 +1,6 @@
 #include "operands.hpp"
 
-#include "common/blas.hpp"
+#include "blas/gemm.hpp"
 #include "common/sizes.hpp"
 #include "copies.hpp"
 #include "sparse_matmul/dense/transpose.hpp"

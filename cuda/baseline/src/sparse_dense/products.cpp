@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "common/blas.hpp"
+#include "blas/gemm.hpp"
 #include "common/sizes.hpp"
 #include "copies.hpp"
 

@@ -6,6 +6,7 @@
 #include "sparse_matmul/dense/pointers.hpp"
 #include "sparse_matmul/dense/steps.hpp"
 #include "sparse_matmul/dense/unplanned_product.hpp"
+#include "sparse_matmul/pattern_checks.hpp"
 
 namespace backcheck::gpu {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 class Call {
  public:
   template <class Args>
-  Call(const Args& args, bool has_plan, DeviceBytes workspace) : memory_(workspace) {
+  Call(const Args& args, bool has_plan, DeviceBytes workspace)
+      : memory_(workspace), pattern_name_(pattern_name(args)) {
     check(args);
     steps_ = steps_of(args, memory_);
     const Carver after_copies = memory_;
@@ -33,6 +35,8 @@ class Call {
 
   const Carver& memory() const { return memory_; }
 
+  bool sorts_pattern() const { return !unplanned_.empty(); }
+
   void launch(const PlannedPattern* plan, cudaStream_t stream) const {
     LaunchChain chain{stream};
     std::size_t products = 0;
@@ -45,13 +49,14 @@ class Call {
       } else if (plan != nullptr) {
         planned_[products++].launch(*plan, chain);
       } else {
-        unplanned_[products++].launch(stream);
+        unplanned_[products++].launch(pattern_name_, stream);
       }
     }
   }
 
  private:
   Carver memory_;
+  std::string_view pattern_name_;
   std::vector<Step> steps_;
   std::vector<PlannedProduct> planned_;
   std::vector<UnplannedProduct> unplanned_;
@@ -65,6 +70,9 @@ void run(const Args& args, const SparsePlan* plan, DeviceBytes workspace, cudaSt
   const PlannedPattern* planned =
       plan != nullptr ? &PlannedPattern::open(*plan, pattern_of(args)) : nullptr;
   check_nothing_is_pending();
+  if (plan == nullptr && !call.sorts_pattern()) {
+    assert_in_range(ranges_of(pattern_name(args), pattern_of(args)), stream);
+  }
   call.launch(planned, stream);
 }
 

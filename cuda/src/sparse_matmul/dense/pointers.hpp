@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string_view>
+#include <type_traits>
+
 #include <backcheck/core/detail/sparse_checks.hpp>
 #include <backcheck/core/sparse_matmul.hpp>
 
@@ -10,6 +13,12 @@ inline const SparsePattern& pattern_of(const SparseDenseGradArgs& args) { return
 inline const SparsePattern& pattern_of(const MaskedMatmulArgs& args) { return args.mask; }
 inline const SparsePattern& pattern_of(const MaskedMatmulGradArgs& args) {
   return args.out_grad.pattern;
+}
+
+template <class Args>
+constexpr std::string_view pattern_name(const Args& /*args*/) {
+  if (std::is_same_v<Args, MaskedMatmulArgs>) return "mask";
+  return std::is_same_v<Args, MaskedMatmulGradArgs> ? "out_grad" : "x";
 }
 
 template <class Args>

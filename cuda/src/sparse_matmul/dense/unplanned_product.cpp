@@ -42,8 +42,9 @@ SendUeRecvGradArgs UnplannedProduct::backward(const void* weights) const {
   return args;
 }
 
-void UnplannedProduct::launch(cudaStream_t stream) const {
-  const SortedEdges edges = sort_entries(pattern_, product_.order, edges_, scratch_, stream);
+void UnplannedProduct::launch(std::string_view argument, cudaStream_t stream) const {
+  const SortedEdges edges =
+      sort_entries(argument, pattern_, product_.order, edges_, scratch_, stream);
   if (!product_.has_dots) {
     const SendUeRecvArgs args = forward();
     return launch_forward(args, dispatch(args, is_aligned(args)), edges, carries_, stream);

@@ -13,7 +13,8 @@ class UnplannedProduct {
  public:
   UnplannedProduct(const Product& product, const SparsePattern& pattern, Carver& memory);
 
-  void launch(cudaStream_t stream) const;
+  /// `argument` names the pattern, should its indices be bad.
+  void launch(std::string_view argument, cudaStream_t stream) const;
 
  private:
   Messages messages(const void* x, const void* weights) const;

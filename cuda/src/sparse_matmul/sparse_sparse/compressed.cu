@@ -85,9 +85,10 @@ __global__ void gather_values(Compressed matrix, const T* __restrict__ stored,
 /// The edges and the spare arrays of their sort, which trade places.
 class Sorter {
  public:
-  Sorter(const SparsePattern& pattern, const CompressScratch& scratch, cudaStream_t stream)
+  Sorter(std::string_view argument, const SparsePattern& pattern, const CompressScratch& scratch,
+         cudaStream_t stream)
       : edges_(scratch.edges), spare_(scratch.spare), stream_(stream) {
-    adopt(sort_entries(pattern, kByRow, edges_, spare_, stream_));
+    adopt(sort_entries(argument, pattern, kByRow, edges_, spare_, stream_));
   }
 
   const SortedEdges& edges() const { return edges_; }
@@ -152,9 +153,9 @@ CompressScratch CompressScratch::carve(Carver& memory, const SparsePattern& patt
           PrefixSums<int>::carve(memory, edges.edge_count), memory.take<int>(1)};
 }
 
-void compress(const SparsePattern& pattern, Orientations& wanted, const CompressScratch& scratch,
-              bool may_wait, cudaStream_t stream) {
-  Sorter sorter(pattern, scratch, stream);
+void compress(std::string_view argument, const SparsePattern& pattern, Orientations& wanted,
+              const CompressScratch& scratch, bool may_wait, cudaStream_t stream) {
+  Sorter sorter(argument, pattern, scratch, stream);
   int disorder = kUnsorted | kMoved;
   if (may_wait) {
     fill_bytes(scratch.disorder, 0, sizeof(int), stream);

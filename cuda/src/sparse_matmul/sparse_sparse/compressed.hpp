@@ -46,8 +46,8 @@ struct CompressScratch {
 
 /// With `may_wait`, it waits for the stream to learn whether the entries are sorted, and if so
 /// skips that work and sets the arrays that it did not need to null.
-void compress(const SparsePattern& pattern, Orientations& wanted, const CompressScratch& scratch,
-              bool may_wait, cudaStream_t stream);
+void compress(std::string_view argument, const SparsePattern& pattern, Orientations& wanted,
+              const CompressScratch& scratch, bool may_wait, cudaStream_t stream);
 
 /// The values in the order of `matrix`, with repeats added up: in `room`, unless they are so
 /// stored.

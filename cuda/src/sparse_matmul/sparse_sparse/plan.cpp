@@ -104,10 +104,14 @@ std::size_t PlannedProducts::scratch_bytes() const {
 void PlannedProducts::build(DeviceBytes scratch, DeviceBytes spare, bool may_wait,
                             cudaStream_t stream) {
   for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (!inputs[input].is_wanted()) continue;
-    const SparsePattern& pattern = recipe.inputs[input].pattern;
+    const auto& [name, pattern] = recipe.inputs[input];
     Carver memory(scratch);
-    compress(pattern, inputs[input], CompressScratch::carve(memory, pattern), may_wait, stream);
+    if (inputs[input].is_wanted()) {
+      compress(name, pattern, inputs[input], CompressScratch::carve(memory, pattern), may_wait,
+               stream);
+    } else if (!may_wait) {
+      assert_in_range(ranges_of(name, pattern), stream);
+    }
   }
   for (const Product& product : recipe.products) {
     if (product.at) continue;

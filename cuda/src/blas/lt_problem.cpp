@@ -1,11 +1,11 @@
-#include "addmm/lt_problem.hpp"
+#include "blas/lt_problem.hpp"
 
+#include <algorithm>
 #include <array>
 
-#include "addmm/broadcast.hpp"
 #include "common/sizes.hpp"
 
-namespace backcheck::gpu::affine {
+namespace backcheck::gpu {
 namespace {
 
 constexpr const char* kDescribing = "describing a product to cuBLASLt";
@@ -35,12 +35,11 @@ LtOperand describe(const BasicMatrices<Void>& matrices, DType dtype, std::int64_
   return operand;
 }
 
-cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion) {
+cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion,
+                                    cublasComputeType_t compute_type) {
   cublasLtMatmulDescOpaque_t operation{};
   check_status(
-      cublasLtMatmulDescInit(&operation,
-                             gemm.dtype == DType::float64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                             library_type(accumulator_type(gemm.dtype))),
+      cublasLtMatmulDescInit(&operation, compute_type, library_type(accumulator_type(gemm.dtype))),
       kDescribing);
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     // NOLINTNEXTLINE(bugprone-sizeof-expression,bugprone-multi-level-implicit-pointer-conversion)
@@ -62,16 +61,19 @@ cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion) {
 
 }  // namespace
 
-LtProblem::LtProblem(const Gemm& g, const Fusion& fusion)
-    : operation(describe(g, fusion)),
+LtProblem::LtProblem(const Gemm& g, const Fusion& fusion, cublasComputeType_t compute_type)
+    : operation(describe(g, fusion, compute_type)),
       a(describe(g.b, g.dtype, g.k, g.n, g.batch)),
       b(describe(g.a, g.dtype, g.m, g.k, g.batch)),
-      d(describe(g.c, g.c_is_accumulator ? accumulator_type(g.dtype) : g.dtype, g.m, g.n, g.batch)),
-      c(fusion.addend ? describe(*fusion.addend, g.dtype, g.m, g.n, g.batch) : d) {}
+      d(describe(g.c, g.c_dtype(), g.m, g.n, g.batch)),
+      c(fusion.addend == nullptr
+            ? d
+            : describe(BasicMatrices<const void>{fusion.addend, g.c.row_stride, g.c.batch_stride},
+                       g.dtype, g.m, g.n, g.batch)) {}
 
 std::vector<cublasLtMatmulAlgo_t> LtProblem::candidates(cublasLtHandle_t handle,
                                                         std::uint64_t workspace_bytes,
-                                                        std::uint32_t schemes) {
+                                                        LtSearch search) {
   cublasLtMatmulPreferenceOpaque_t preference{};
   check_status(cublasLtMatmulPreferenceInit(&preference), kDescribing);
   const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
@@ -80,11 +82,11 @@ std::vector<cublasLtMatmulAlgo_t> LtProblem::candidates(cublasLtHandle_t handle,
         kDescribing);
   };
   set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
-  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes);
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, a.alignment);
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, b.alignment);
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, c.alignment);
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, d.alignment);
+  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, search.reduction_schemes);
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, std::min(a.alignment, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, std::min(b.alignment, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, std::min(c.alignment, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, std::min(d.alignment, search.most_alignment));
 
   std::array<cublasLtMatmulHeuristicResult_t, 8> results{};
   int count = 0;
@@ -106,4 +108,4 @@ int setting(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttri
   return value;
 }
 
-}  // namespace backcheck::gpu::affine
+}  // namespace backcheck::gpu

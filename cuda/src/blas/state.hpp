@@ -9,6 +9,8 @@
 
 #include <cublasLt.h>
 
+#include "blas/faults.hpp"
+
 namespace backcheck::gpu {
 
 /// How cuBLASLt is to do a product.
@@ -24,11 +26,14 @@ struct BlasState {
 
   BlasState();
 
+  BlasFaults faults;
   /// For work that runs beside the products.
   Stream side;
   Event marker;
   /// By shapes, strides and alignments. Asking for a list of candidates takes tens of microseconds.
   std::map<std::array<std::int64_t, 15>, LtChoice> choices;
 };
+
+void check_status(cublasStatus_t status, const char* action);
 
 }  // namespace backcheck::gpu

@@ -1,12 +1,12 @@
 // c = alpha * (the parts' partial sums + the few terms that no part took) + beta * c. A thread
 // takes an element of c, or with many parts a share of one. The parts are in L2, so latency is the
 // limit.
-#include "addmm/blas_lt.hpp"
+#include "blas/join_parts.hpp"
 #include "common/numeric.cuh"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
 
-namespace backcheck::gpu::affine {
+namespace backcheck::gpu {
 namespace {
 
 constexpr int kThreads = 512;
@@ -61,7 +61,7 @@ void join_parts(const Gemm& gemm, const float* partials, int parts, std::int64_t
           <<<blocks, kThreads, 0, stream>>>(gemm, partials, parts, terms_done, sharers);
     }
   });
-  check_launch("addmm's join of a split sum");
+  check_launch("the join of a split sum");
 }
 
-}  // namespace backcheck::gpu::affine
+}  // namespace backcheck::gpu

@@ -4,22 +4,27 @@
 
 #include <vector>
 
-#include "addmm/blas_lt.hpp"
+#include "blas/state.hpp"
 
-namespace backcheck::gpu::affine {
+namespace backcheck::gpu {
 
 struct LtOperand {
   cublasLtMatrixLayoutOpaque_t layout;
   std::uint32_t alignment;  ///< of every row, in bytes
 };
 
-struct LtProblem {
-  LtProblem(const Gemm& gemm, const Fusion& fusion);
+/// What the heuristic may assume.
+struct LtSearch {
+  std::uint32_t reduction_schemes;
+  std::uint32_t most_alignment = 256;
+};
 
-  /// The heuristic's candidates, best first, that join split sums only by these schemes.
+struct LtProblem {
+  LtProblem(const Gemm& gemm, const Fusion& fusion, cublasComputeType_t compute_type);
+
+  /// The heuristic's candidates, best first.
   std::vector<cublasLtMatmulAlgo_t> candidates(cublasLtHandle_t handle,
-                                               std::uint64_t workspace_bytes,
-                                               std::uint32_t schemes);
+                                               std::uint64_t workspace_bytes, LtSearch search);
 
   cublasLtMatmulDescOpaque_t operation;
   LtOperand a, b, d, c;
@@ -27,4 +32,4 @@ struct LtProblem {
 
 int setting(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute);
 
-}  // namespace backcheck::gpu::affine
+}  // namespace backcheck::gpu
