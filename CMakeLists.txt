@@ -6,6 +6,7 @@ option(BACKCHECK_TOOLS "Build the harness and the command line, not just the ker
        ${PROJECT_IS_TOP_LEVEL})
 option(BACKCHECK_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(BACKCHECK_QUICK "Precompile headers and optimise only the numerical code" OFF)
+option(BACKCHECK_COVERAGE "Count the lines of the CUDA kernels' host code that run" OFF)
 option(BACKCHECK_WARNINGS_ARE_ERRORS "Stop the build at a warning"
        $ENV{BACKCHECK_WARNINGS_ARE_ERRORS})
 

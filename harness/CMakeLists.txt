@@ -119,6 +119,7 @@ backcheck_tests(harness
     tests/memory_test.cpp
     tests/npz_test.cpp
     tests/pattern_test.cpp
+    tests/sanitizer_test.cpp
   LIBRARIES backcheck::harness backcheck_testing)
 if(BACKCHECK_TESTS)
   target_include_directories(harness_tests PRIVATE src)

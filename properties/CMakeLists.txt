@@ -67,10 +67,12 @@ add_subdirectory(selftest)
 backcheck_tests(properties
   SOURCES
     tests/audit_test.cpp
+    tests/bad_indices_test.cpp
     tests/builtin_test.cpp
     tests/case_file_test.cpp
     tests/catalog_test.cpp
     tests/confirmation_test.cpp
+    tests/declines_test.cpp
     tests/faults_test.cpp
     tests/interruption_test.cpp
     tests/limits_test.cpp
@@ -78,6 +80,7 @@ backcheck_tests(properties
     tests/mocks.cpp
     tests/oracle_test.cpp
     tests/product_faults_test.cpp
+    tests/working_sizes_test.cpp
   LIBRARIES backcheck::reports backcheck::selftest backcheck_testing)
 if(BACKCHECK_TESTS)
   target_include_directories(properties_tests PRIVATE src selftest/src)

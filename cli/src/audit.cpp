@@ -7,6 +7,7 @@
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/declarations.hpp>
 #include <backcheck/harness/parallel.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 #include <backcheck/reports/audit_text.hpp>
 
 #include "interrupts.hpp"
@@ -207,7 +208,10 @@ void audit_given(const Selection& selection, const AuditFlags& flags, Recorder& 
   const Operator* op = flags.ops.empty() ? nullptr : &registry.find_operator(flags.ops.front());
   std::vector<harness::SavedCase> cases;
   cases.reserve(flags.case_files.size());
-  for (const auto& file : flags.case_files) cases.push_back(harness::read_case(file, registry, op));
+  for (const auto& file : flags.case_files) {
+    harness::SavedCase& saved = cases.emplace_back(harness::read_case(file, registry, op));
+    saved.c = harness::written_out(*saved.op, std::move(saved.c));
+  }
   selection.require_machine();
   if (!flags.outputs.empty()) return show({audit_outputs(cases.front(), flags)}, true, recorder);
   for (std::size_t i = 0; i < cases.size(); ++i) {

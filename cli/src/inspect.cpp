@@ -98,6 +98,11 @@ Json case_figures(const harness::SavedCase& saved) {
     figures["inputs"][name] = {{"dtype", name_of(tensor.dtype())},
                                {"shape", json_of(tensor.shape())}};
   }
+  if (const auto& recipe = saved.c.recipe) {
+    figures["dtype"] = name_of(saved.c.dtype);
+    figures["sizes"] = recipe->sizes;
+    figures["choices"] = recipe->choices;
+  }
   return figures;
 }
 

@@ -4,6 +4,7 @@
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/output_file.hpp>
 #include <backcheck/harness/verify.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 #include <backcheck/reports/render.hpp>
 
 #include "selection.hpp"
@@ -32,7 +33,8 @@ Status run(const Registry& builtin, const RunFlags& flags) {
   const auto chosen = selection.implementations(op, selection.needs_gpu() ? "cuda" : "reference");
   if (chosen.size() > 1) throw InvalidArgument("--impl", "one name", "several");
   const Implementation& implementation = *chosen.front();
-  const harness::Case c = harness::read_case(flags.case_file, registry, &op).c;
+  const harness::Case c =
+      harness::written_out(op, harness::read_case(flags.case_file, registry, &op).c);
   harness::require_writable(flags.out);
   harness::require_distinct(flags.out, flags.case_file);
   if (const auto obstacle = harness::why_unavailable(implementation, selection.gpu_ordinal())) {

@@ -14,6 +14,7 @@
 #include <backcheck/reports/render.hpp>
 #include <backcheck/selftest/hunt.hpp>
 
+#include "outputs.hpp"
 #include "selection.hpp"
 
 namespace backcheck::cli {
@@ -305,7 +306,7 @@ Status run_selftest(const Registry& /*builtin*/, const SelftestFlags& flags) {
   if (flags.list) list(catalog);
   const Status status =
       flags.list ? Status::held : Selftest(registry, catalog, large, flags, json).run();
-  if (!flags.json.empty()) harness::write_whole_file(flags.json, json.dump(2) + "\n");
+  if (!flags.json.empty()) write_output(flags.json, json.dump(2) + "\n");
   return status;
 }
 

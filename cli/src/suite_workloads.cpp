@@ -81,8 +81,16 @@ reports::Measurement time_workload(const Workload& workload, DType dtype,
       const Arithmetic arithmetic = kernels[i]->arithmetic(dtype);
       const auto [expected, is_new] = by_arithmetic.try_emplace(describe(arithmetic));
       if (is_new) expected->second = op.expect(c, arithmetic);
-      take_turn(*runners[i], op, c, expected->second, std::min(kRepeatsInATurn, repeats - done),
-                measurement.timings[i]);
+      try {
+        take_turn(*runners[i], op, c, expected->second, std::min(kRepeatsInATurn, repeats - done),
+                  measurement.timings[i]);
+      } catch (const harness::Interrupted&) {
+        // A wrong result stands, though the others were not timed to the end.
+        std::erase_if(measurement.timings,
+                      [](const Timing& timing) { return timing.verdict != Verdict::failed; });
+        if (measurement.timings.empty()) throw;
+        return measurement;
+      }
     }
   }
   return measurement;

@@ -73,6 +73,15 @@ def test_a_case_has_a_limit_on_memory(backcheck, plugins):
     assert "error: out of memory" in report
 
 
+def test_a_sanitizer_that_watches_nothing_gives_no_pass(backcheck, tmp_path, monkeypatch):
+    idle = tmp_path / "valgrind"
+    idle.write_text('#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"\n')
+    idle.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    report = backcheck("verify", "cvm", "--impl", "cpu", "--sanitize", "--cases", 20, status=3)
+    assert "so it is not watching" in report
+
+
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
 def test_only_a_sanitizer_sees_a_read_that_is_thrown_away(backcheck, plugins):
     assert "PASSED" in verify(backcheck, plugins, "peeks_past_the_end")

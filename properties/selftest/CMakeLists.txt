@@ -3,6 +3,7 @@ backcheck_library(selftest
   src/edges.cpp
   src/faults/addmm.cpp
   src/faults/cvm.cpp
+  src/faults/large_sizes.cpp
   src/faults/message_passing.cpp
   src/faults/message_passing_grad.cpp
   src/faults/planter.cpp

@@ -74,9 +74,10 @@ INSTANTIATE_TEST_SUITE_P(Shipped, PatternProperties, ::testing::ValuesIn(shipped
 
 TEST(Generators, ReachEveryClassThatTheyNameWithinTheDefaultBudget) {
   for (const Operator* op : test_registry().operators()) {
+    const Implementation& cpu = test_registry().find_implementation(*op, "cpu");
     std::set<std::string> unreached(op->classes.begin(), op->classes.end());
     for (std::int64_t i = 0; i < VerifyOptions().cases && !unreached.empty(); ++i) {
-      for (const std::string& name : generate_case(*op, {}, i).classes) unreached.erase(name);
+      for (const std::string& name : case_of_run(*op, cpu, {}, i).classes) unreached.erase(name);
     }
     EXPECT_THAT(unreached, ::testing::IsEmpty()) << op->name;
   }

@@ -140,8 +140,6 @@ TEST(Verdicts, FlakyUnsupportedAndInconclusiveAreNotPasses) {
             Verdict::flaky);
   EXPECT_EQ(hunt("declines-all-but-float32", {.cases = 20, .dtypes = {DType::int32}}).verdict,
             Verdict::unsupported);
-  EXPECT_THAT(report("declines-all-but-float32", {.cases = 12}),
-              HasSubstr("declined 10 cases, such as: float32 only"));
   VerifyOptions empty{.cases = 20};
   empty.where.add("nodes=0");
   EXPECT_EQ(hunt("cpu", empty).verdict, Verdict::inconclusive);

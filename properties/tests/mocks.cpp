@@ -57,6 +57,35 @@ void declines_all_but_float32(Call& call, const Kernel& correct) {
   correct(call);
 }
 
+void declines_max_and_many_edges(Call& call, const Kernel& correct) {
+  if (has(call.attributes, "reduce_op", "max") || call.input("src_index").shape[0] > 100) {
+    throw Unsupported("no max, and few edges");
+  }
+  correct(call);
+}
+
+void declines_all_but_13_edges(Call& call, const Kernel& correct) {
+  if (call.input("src_index").shape[0] != 13) throw Unsupported("13 edges only");
+  correct(call);
+}
+
+/// Judges each index as an `Index`, and does nothing if one is bad but passes.
+template <class Index, bool kNamesTheArgument>
+void checks_indices(Call& call, const Kernel& correct) {
+  bool is_sound = true;
+  for (const auto& [name, rows] : {std::pair("src_index", "x"), {"dst_index", "out_grad"}}) {
+    const std::int64_t limit = call.input(rows).shape[0];
+    const Tensor indices = copy_of(call.input(name));
+    for (const std::int64_t index : indices.indices()) {
+      if (static_cast<Index>(index) < 0 || static_cast<Index>(index) >= limit) {
+        throw InvalidArgument(kNamesTheArgument ? name : "an index", "one in range", "another");
+      }
+      is_sound = is_sound && index == static_cast<Index>(index);
+    }
+  }
+  if (is_sound) correct(call);
+}
+
 }  // namespace
 
 void add_mocks(harness::Registry& registry) {
@@ -70,6 +99,11 @@ void add_mocks(harness::Registry& registry) {
   add("skips-one-call-in-100", skips_one_call_in_100);
   add("crashes-on-three-edges", crashes_on_three_edges);
   add("declines-all-but-float32", declines_all_but_float32);
+  add("declines-max-and-many-edges", declines_max_and_many_edges);
+  add("declines-all-but-13-edges", declines_all_but_13_edges);
+  add("checks-indices", checks_indices<std::int64_t, true>);
+  add("checks-low-words", checks_indices<std::int32_t, true>);
+  add("checks-indices-and-names-none", checks_indices<std::int64_t, false>);
 }
 
 }  // namespace backcheck::properties

@@ -60,6 +60,7 @@ class Plan:
     repeats: int
     jobs: int
     dtypes: list[str]
+    dtypes_are_named: bool
     where: list[str]
     input: str
     case_file: str

@@ -90,6 +90,7 @@ def make(
         raise TypeError(f"where: expected a dict such as {{'reduce_op': ['sum']}}, got {where!r}")
     plan = Plan()
     plan.dtypes = _dtypes(dtypes, has_bfloat16, usual_dtypes)
+    plan.dtypes_are_named = dtypes is not None
     plan.where = [
         f"{name}={','.join(map(_word, _listed(values)))}" for name, values in (where or {}).items()
     ]

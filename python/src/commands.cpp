@@ -7,6 +7,7 @@
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/verify.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 #include <backcheck/reports/audit_text.hpp>
 #include <backcheck/reports/render.hpp>
 
@@ -75,6 +76,7 @@ Report Subject::verify(const Plan& plan) const {
   harness::VerifyOptions options{.seed = plan.seed,
                                  .cases = plan.cases,
                                  .dtypes = dtypes_of(plan),
+                                 .dtypes_are_named = plan.dtypes_are_named,
                                  .where = where_of(op_, plan),
                                  .pattern_name = plan.input,
                                  .jobs = plan.jobs,
@@ -125,8 +127,10 @@ Report Subject::audit(const Plan& plan) const {
   std::vector<reports::Audit> audits =
       plan.case_file.empty()
           ? harness::audit(op_, all, options)
-          : harness::audit_case(op_, all, harness::read_case(plan.case_file, builtin(), &op_).c,
-                                plan.case_file, options);
+          : harness::audit_case(
+                op_, all,
+                harness::written_out(op_, harness::read_case(plan.case_file, builtin(), &op_).c),
+                plan.case_file, options);
 
   std::vector<Verdict> verdicts;
   std::string text;

@@ -191,6 +191,7 @@ void bind_runs(nb::module_& module) {
       .def_rw("repeats", &Plan::repeats)
       .def_rw("jobs", &Plan::jobs)
       .def_rw("dtypes", &Plan::dtypes)
+      .def_rw("dtypes_are_named", &Plan::dtypes_are_named)
       .def_rw("where", &Plan::where)
       .def_rw("input", &Plan::input)
       .def_rw("case_file", &Plan::case_file)

@@ -43,6 +43,7 @@ struct Plan {
   int repeats = 0;
   int jobs = 0;
   std::vector<std::string> dtypes;
+  bool dtypes_are_named = false;
   std::vector<std::string> where;
   std::string input;
   std::string case_file;

@@ -91,7 +91,9 @@ std::string render_coverage(const Verification& v) {
   for (const auto& [check, cases] : v.checks) checks.push_back(check + " " + with_commas(cases));
   std::vector<std::string> unreached;
   for (const auto& [name, cases] : v.classes) {
-    if (cases == 0) unreached.push_back(name);
+    // The classes are those of the ordinary generators.
+    if (cases == 0 && v.request.find("--working-sizes") == std::string::npos)
+      unreached.push_back(name);
   }
   text += wrapped_list("checks", checks) + wrapped_list("not run", v.checks_not_run) +
           wrapped_list("waived", v.waivers);

@@ -3,6 +3,7 @@
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/device.hpp>
 #include <backcheck/harness/float_mode.hpp>
+#include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/plugins.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -25,8 +26,13 @@ harness::Where where_of(const VerifyOptions& options) {
   return where;
 }
 
-Verification judge(const Registry& registry, const Kernel& kernel, const harness::FloatMode& mode,
-                   const VerifyOptions& given) {
+struct Judged {
+  Verification verification;
+  std::string assumptions{};  ///< about the input file
+};
+
+Judged judge(const Registry& registry, const Kernel& kernel, const harness::FloatMode& mode,
+             const VerifyOptions& given) {
   const BackcheckKernel described = detail::to_abi(kernel);
   harness::Implementation implementation =
       harness::in_float_mode(harness::adapt(described, registry), mode);
@@ -34,7 +40,7 @@ Verification judge(const Registry& registry, const Kernel& kernel, const harness
   const harness::Operator& op = registry.find_operator(kernel.op);
   if (!given.replay.empty()) {
     const harness::Case c = harness::read_case(given.replay, registry, &op).c;
-    return harness::replay(op, implementation, c, given.replay);
+    return {harness::replay(op, implementation, c, given.replay)};
   }
 
   if (given.cases < 1) throw InvalidArgument("cases", "at least 1", std::to_string(given.cases));
@@ -58,10 +64,12 @@ Verification judge(const Registry& registry, const Kernel& kernel, const harness
     }
     options.pattern = &(pattern = harness::read_pattern(given.input));
   }
-  return harness::verify(op, implementation, options);
+  return {harness::verify(op, implementation, options),
+          given.input.empty() ? "" : harness::describe_reading(given.input, pattern)};
 }
 
-VerifyResult result_of(const Verification& verification) {
+VerifyResult result_of(const Judged& judged) {
+  const Verification& verification = judged.verification;
   const harness::GpuInfo gpu = harness::find_gpu(0);
   reports::Record record;
   record.machine = {BACKCHECK_VERSION, gpu.card, gpu.driver, gpu.runtime,
@@ -69,7 +77,8 @@ VerifyResult result_of(const Verification& verification) {
   record.verifications = {verification};
   const Verdict verdict = verification.verdict;
   return {verdict == Verdict::passed || verdict == Verdict::known_failure,
-          verdict == Verdict::skipped, reports::render(verification), reports::to_json(record)};
+          verdict == Verdict::skipped, reports::render(verification) + judged.assumptions,
+          reports::to_json(record)};
 }
 
 }  // namespace
@@ -83,15 +92,16 @@ VerifyResult verify(const NewOperator& op, const Kernel& kernel, const VerifyOpt
   const harness::InFloatMode standard;
   Registry registry;
   const bool is_estimate = detail::add_new_operator(registry, op, where_of(options));
-  Verification verification = judge(registry, kernel, standard.outer(), options);
-  if (!is_estimate) return result_of(verification);
+  Judged judged = judge(registry, kernel, standard.outer(), options);
+  if (!is_estimate) return result_of(judged);
+  Verification& verification = judged.verification;
   for (auto& [dtype, arithmetic] : verification.arithmetic)
     arithmetic += "; the bound is an estimate";
   if (verification.failure) {
     verification.failure->diagnosis.emplace_back(
         "the operator is not linear, so the bound is an estimate");
   }
-  return result_of(verification);
+  return result_of(judged);
 }
 
 }  // namespace backcheck

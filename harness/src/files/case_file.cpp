@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 
@@ -45,12 +46,13 @@ Attributes take_labels(Arrays& arrays) {
        {"format_version", "operator", "implementation", "dtype", "outputs", "check_seed"}) {
     if (auto node = arrays.extract(name)) labels.set(name, to_attribute(name, node.mapped()));
   }
-  const std::int64_t version = labels.integer_if_present("format_version").value_or(1);
-  if (version < 1 || version > kCaseFormatVersion) {
+  // np.savez stores 1.0 as a float.
+  const double version = labels.real_or("format_version", 1);
+  if (version < 1 || version > kCaseFormatVersion || version != std::floor(version)) {
     throw InvalidArgument(
         "format_version",
         fmt::format("at most {}; a later backcheck may read it", kCaseFormatVersion),
-        std::to_string(version));
+        fmt::format("{}", version));
   }
   return labels;
 }

@@ -40,8 +40,9 @@ std::string await_end(Subprocess& worker, std::chrono::milliseconds grace,
                       const WorkerOptions& options) {
   std::string ending = worker.stop(grace);
   // A terminal or a scheduler signals every process of a job, in any order.
+  const auto signal = worker.fatal_signal();
   const bool may_be_next =
-      options.should_stop && (worker.fatal_signal() == SIGINT || worker.fatal_signal() == SIGTERM);
+      options.should_stop && (signal == SIGINT || signal == SIGTERM || signal == SIGHUP);
   for (auto polls = may_be_next ? kSignalLag / kSignalPoll : 0; !is_stopped(options); --polls) {
     if (polls == 0) return ending;
     std::this_thread::sleep_for(kSignalPoll);

@@ -23,17 +23,18 @@ using reports::Verdict;
 using reports::Verification;
 using Clock = std::chrono::steady_clock;
 
-/// Cases on a real pattern are large, so fewer may be in memory at once than there are cores.
+/// Fewer cases may fit in memory at once than there are cores, above all on a real pattern.
 int job_count(const VerifyOptions& options) {
   if (options.jobs > 0) return options.jobs;
-  if (options.pattern == nullptr) return available_cores();
   constexpr std::int64_t kBytesPerEntry = 2048;
-  constexpr std::int64_t kLeastBytes = std::int64_t{1} << 30;
-  const Pattern& pattern = *options.pattern;
-  const std::int64_t per_job = std::max(
-      kLeastBytes, kBytesPerEntry * std::max({pattern.entries(), pattern.rows, pattern.cols}));
-  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return static_cast<int>(std::clamp<std::int64_t>(memory / 2 / per_job, 1, available_cores()));
+  std::int64_t per_job = std::int64_t{512} << 20;
+  if (const Pattern* pattern = options.pattern) {
+    per_job =
+        2 * std::max(2 * per_job,
+                     kBytesPerEntry * std::max({pattern->entries(), pattern->rows, pattern->cols}));
+  }
+  return static_cast<int>(
+      std::clamp<std::int64_t>(available_memory() / per_job, 1, available_cores()));
 }
 
 WorkerOptions workers_of(const VerifyOptions& options) {

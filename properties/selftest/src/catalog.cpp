@@ -12,6 +12,7 @@ Catalog add_kernels(Registry& registry) {
   plant_in_addmm(planter);
   plant_in_thor(planter);
   plant_in_cvm(planter);
+  plant_at_large_sizes(planter);
   plant_on_gpu(planter);
   Catalog catalog{planter.faults(), add_variants(registry)};
   std::ranges::stable_sort(catalog.faults, {}, &Fault::kind);

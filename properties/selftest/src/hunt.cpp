@@ -3,6 +3,7 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
 #include <backcheck/harness/verify.hpp>
+#include <backcheck/harness/working_sizes.hpp>
 #include <backcheck/selftest/hunt.hpp>
 
 namespace backcheck::selftest {
@@ -41,7 +42,8 @@ Hunt run(const Registry& registry, const std::string& op, const std::string& nam
   Hunt hunt{verify(unpinned, registry.find_implementation(unpinned, name), options)};
   hunt.cases = hunt.verification.total().cases;
   if (auto& failure = hunt.verification.failure; failure && !options.case_folder.empty()) {
-    hunt.shrunk_size = read_case(failure->case_file, registry).c.input_elements();
+    const SavedCase saved = read_case(failure->case_file, registry);
+    hunt.shrunk_size = written_out(*saved.op, saved.c).input_elements();
     failure->case_file.clear();
     failure->replay_command.clear();
   }

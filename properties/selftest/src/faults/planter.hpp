@@ -66,6 +66,7 @@ void plant_in_sparse_matmul(Planter& planter);
 void plant_in_addmm(Planter& planter);
 void plant_in_thor(Planter& planter);
 void plant_in_cvm(Planter& planter);
+void plant_at_large_sizes(Planter& planter);
 void plant_on_gpu(Planter& planter);
 
 }  // namespace backcheck::selftest
