@@ -130,7 +130,7 @@ TEST(Workers, AHangAndAnErrorAreFindings) {
   VerifyOptions options{.workers = {.patience = 1s}, .shrink_budget = 1s};
   options.where.add("reduce_op=max");
   EXPECT_THAT(reports::render(hunt("fault-50-spins-on-nan", options, "send_ue_recv")),
-              fails_with("hang: no result after 1"));
+              fails_with("no result after 1 s"));
   EXPECT_THAT(reports::render(hunt("fault-18-launches-an-empty-grid", {}, "cvm_grad")),
               fails_with("error: invalid configuration"));
 }

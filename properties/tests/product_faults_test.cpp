@@ -29,7 +29,8 @@ TEST_P(ProductFaults, AreFoundShrunkAndReplayed) {
   op.pinned.clear();
   const Implementation& kernel = test_registry().find_implementation(op, fault.name);
   const testing::ScratchFolder folder;
-  const auto result = verify(op, kernel, {.case_folder = folder.path(), .diagnosis_budget = {}});
+  const auto result = verify(
+      op, kernel, {.case_folder = folder.path(), .checks = CheckChoice{}, .diagnosis_budget = {}});
   ASSERT_EQ(result.verdict, Verdict::failed);
   const std::string report = reports::render(result);
   EXPECT_THAT(report, ::testing::HasSubstr(fault.symptom));

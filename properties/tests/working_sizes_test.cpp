@@ -124,13 +124,13 @@ TEST(Recipes, StandForTheInputsThatTheyAlwaysHave) {
     return digest(test_registry().find_operator(op), attributes, output);
   };
   const Attributes weighted_sum{{"message_op", "mul"}, {"reduce_op", "sum"}};
-  EXPECT_EQ(of("send_ue_recv_grad", weighted_sum, "x_grad"), 1U);
-  EXPECT_EQ(of("matmul_csr_dense_grad", {}, "y_grad"), 2U);
-  EXPECT_EQ(of("masked_matmul_csr_grad", {}, "y_grad"), 3U);
-  EXPECT_EQ(of("matmul_coo_coo_grad", {{"pattern", "operand"}}, "x_grad"), 4U);
-  EXPECT_EQ(of("addmm_grad", {}, "x_grad"), 5U);
-  EXPECT_EQ(of("update_thor_gradient_grad", {}, "gradient_grad"), 6U);
-  EXPECT_EQ(of("cvm_grad", {{"use_cvm", std::int64_t{1}}}, "x_grad"), 7U);
+  EXPECT_EQ(of("send_ue_recv_grad", weighted_sum, "x_grad"), 9243379149303368832U);
+  EXPECT_EQ(of("matmul_csr_dense_grad", {}, "y_grad"), 2173674517445684944U);
+  EXPECT_EQ(of("masked_matmul_csr_grad", {}, "y_grad"), 6141053731387587632U);
+  EXPECT_EQ(of("matmul_coo_coo_grad", {{"pattern", "operand"}}, "x_grad"), 15148902893019833728U);
+  EXPECT_EQ(of("addmm_grad", {}, "x_grad"), 1182809085915210096U);
+  EXPECT_EQ(of("update_thor_gradient_grad", {}, "gradient_grad"), 12449486467088610480U);
+  EXPECT_EQ(of("cvm_grad", {{"use_cvm", std::int64_t{1}}}, "x_grad"), 9278743953689658336U);
 }
 
 }  // namespace

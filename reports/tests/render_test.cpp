@@ -46,8 +46,8 @@ TEST(Terminal, APassShowsWhatWasAndWasNotJudged) {
                        .classes = {{"no edges", 0}, {"ties", 4}}};
   EXPECT_EQ(render(v),
             "op on cpu: PASSED, 2,000 cases in 0.5 s, 4,000 a second, seed 7\n"
-            "  type         cases       elements   exact    weak  arithmetic\n"
-            "  float32      2,000         10,000   50.0%    0.1%  sums in float32\n"
+            "  type         cases  working        elements   exact    weak  arithmetic\n"
+            "  float32      2,000        0          10,000   50.0%    0.1%  sums in float32\n"
             "  checks: values 2,000\n"
             "  not run: repeat\n"
             "  not reached: no edges\n");

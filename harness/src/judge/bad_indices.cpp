@@ -15,8 +15,9 @@ bool is_refused(const Operator& op, Case c, const BadIndex& bad) {
   c.inputs.at(bad.input).set(bad.position, static_cast<Wide>(bad.value));
   try {
     op.complete(c);
-  } catch (const InvalidArgument&) {
-    return true;
+  } catch (const InvalidArgument& error) {
+    // An index in range may only be at odds with what the forward saved.
+    return std::string_view(error.what()).starts_with(bad.input);
   }
   return false;
 }

@@ -25,7 +25,7 @@ std::vector<Aim> aims_on_host(const std::vector<Extent>& extents) {
     if ((large & always) != 0 || count < 2 || count > 3) continue;
     Aim& aim = aims.emplace_back(Aim{count == 2 ? 2 : 1, {}, kMostTermsOnHost});
     for (std::size_t i = 0; i < extents.size(); ++i) {
-      aim.sizes.push_back((always >> i & 1) != 0  ? Range{1000, 6000}
+      aim.sizes.push_back((always >> i & 1) != 0  ? Range{kPastTwoTiles, 6000}
                           : (large >> i & 1) != 0 ? Range{kPastTwoTiles, 600}
                                                   : Range{extents[i].least, 6});
     }
@@ -117,7 +117,13 @@ std::optional<Generated> draw_recipe(const Operator& op, Draw& draw, const Reque
       return cost.elements <= (is_on_gpu ? kMostOnGpu : kMostOnHost) &&
              cost.terms <= aim.most_terms;
     };
-    if (!draw_sizes(draw, working, ranges, fits, c)) return std::nullopt;
+    if (!draw_sizes(draw, working, ranges, fits, c)) {
+      // Each member of a large batch can have only a few entries.
+      for (std::size_t i = 0; i < ranges.size(); ++i) {
+        if (!is_on_gpu && working.extents[i].is_always_large && !fixed[i]) ranges[i] = {8, 256};
+      }
+      if (!draw_sizes(draw, working, ranges, fits, c)) return std::nullopt;
+    }
     draw_value_set(draw, working, c);
     return Generated{c, classes_of_recipe(op, c)};
   };
