@@ -75,7 +75,8 @@ target_link_libraries(backcheck_cuda
 if(BACKCHECK_COVERAGE)
   target_compile_options(backcheck_cuda PRIVATE
     $<$<COMPILE_LANGUAGE:CXX>:--coverage -O0> $<$<COMPILE_LANGUAGE:CUDA>:-O0 -Xcompiler=--coverage>)
-  target_link_options(backcheck_cuda INTERFACE --coverage)
+  target_sources(backcheck_cuda PRIVATE tests/launch_log.cpp)
+  target_link_options(backcheck_cuda INTERFACE --coverage LINKER:--wrap=cudaLaunchKernelExC)
 endif()
 
 add_library(backcheck_cuda_detail INTERFACE)

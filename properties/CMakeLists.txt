@@ -30,6 +30,7 @@ backcheck_library(properties
   src/sparse_matmul/oracle.cpp
   src/sparse_matmul/parts.cpp
   src/sparse_matmul/recipes.cpp
+  src/sparse_matmul/tuned_recipes.cpp
   src/sparse_matmul/term_limit.cpp
   src/thor/family.cpp
   src/thor/generator.cpp

@@ -23,14 +23,14 @@ def test_every_fault_is_caught_and_no_correct_kernel_is(backcheck):
     assert "\n0 false alarms in " in output
 
     checks = {f["kind"]: f["runs"][0]["check"] for f in on_cpu if f["runs"]}
-    assert [checks[kind] for kind in (34, 50, 54, 55, 58, 62)] == [
+    assert [checks[kind] for kind in (34, 50, 54, 55, 62)] == [
         "guard bands",
         "hang",
         "strided views",
         "unchanged inputs",
-        "repeat",
         "two callers",
     ]
+    assert checks[58] in ("repeat", "two callers")  # each compares the bits of two calls
 
 
 @pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
@@ -66,7 +66,7 @@ def test_a_large_fault_that_does_not_fit_is_not_hunted():
 
 
 def test_a_word_that_picks_nothing_is_refused(backcheck):
-    assert "--only" in backcheck("selftest", "--only", "4,67", status=2)
+    assert "--only" in backcheck("selftest", "--only", "4,99", status=2)
 
 
 def test_the_list_says_what_each_fault_is(backcheck):

@@ -30,7 +30,7 @@ class BadIndicesDeathTest : public OnGpu {
       } catch (const DeviceError& error) {
         std::fputs(error.what(), stderr);  // a later launch has met the assertion
       }
-      std::_Exit(cudaDeviceSynchronize() == cudaErrorAssert ? 7 : 0);
+      std::_Exit(cudaDeviceSynchronize() != cudaSuccess ? 7 : 0);
     };
     EXPECT_EXIT(call_and_wait(), testing::ExitedWithCode(7), "Assertion `" + argument + " must");
   }

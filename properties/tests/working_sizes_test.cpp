@@ -73,6 +73,18 @@ TEST(Recipes, ComeBackFromAFileAndReplay) {
   }
 }
 
+TEST(Recipes, ThatArePinnedAreWithinTheLimits) {
+  int count = 0;
+  for (const Operator* op : test_registry().operators()) {
+    for (const Case& c : pinned_recipes(*op, kernel(*op, "cuda"), {})) {
+      EXPECT_NO_THROW(op->expect(check_recipe(*op, c), Arithmetic::contract(c.dtype)))
+          << describe(c);
+      ++count;
+    }
+  }
+  EXPECT_GT(count, 500);
+}
+
 TEST(Recipes, PastTheLimitsAreRefused) {
   const testing::ScratchFolder folder;
   const Operator& op = test_registry().find_operator("addmm");

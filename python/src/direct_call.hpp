@@ -16,7 +16,7 @@ class DirectCall {
   Kept plan_pattern(const PlanMemory& memory) const;
   Kept plan_product(const std::string& op, const PlanMemory& memory) const;
 
-  /// On a GPU it only enqueues, and trusts indices that no plan has checked.
+  /// On a GPU it only enqueues, and a bad index fails an assertion on the device.
   void run(const std::string& op, harness::ByName<MutableTensorView> outputs, const Kept* plan,
            const Allocate& workspace) const;
 

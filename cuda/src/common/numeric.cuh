@@ -96,6 +96,13 @@ class IndexArray {
                     : static_cast<const std::int32_t*>(data_)[i];
   }
 
+  /// Calls `use` with a pointer of the true type to element `first`.
+  template <class Use>
+  __device__ void from(std::int64_t first, Use use) const {
+    is_wide_ ? use(static_cast<const std::int64_t*>(data_) + first)
+             : use(static_cast<const std::int32_t*>(data_) + first);
+  }
+
  private:
   const void* data_;
   bool is_wide_;

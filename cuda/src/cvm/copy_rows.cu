@@ -132,9 +132,10 @@ template <class Bits>
 void launch_with_lod(const TensorView& cvm, const TensorView& lod, const RowCopy& copy,
                      cudaStream_t stream) {
   const bool are_short = copy.rows <= cvm.shape[0] * tuning::kMaxRowsPerSequence;
-  const SequenceCounts<Bits> counts{static_cast<const Bits*>(cvm.data),
-                                    CheckedIndices(lod_range(lod, copy.rows)), cvm.shape[0],
-                                    are_short ? tuning::kSearchSlack : 1};
+  const SequenceCounts<Bits> counts{
+      static_cast<const Bits*>(cvm.data), CheckedIndices(lod_range(lod, copy.rows)), cvm.shape[0],
+      are_short ? tuning::kSearchSlack : 1,
+      narrow_count("sequences in a tile", ceil_div(cvm.shape[0], copy.tiles()))};
   launch_for_element<Bits>(copy, counts, stream);
 }
 

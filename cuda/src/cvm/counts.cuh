@@ -77,6 +77,7 @@ struct SequenceCounts {
   /// Among how many sequences the search for a tile's first and last may stop. The surplus ones
   /// have no rows in the tile, and cost less to visit than another round trip.
   int slack = 1;
+  int checked_by_block = 0;
 
   __device__ int write(void* shared, std::int64_t first, int rows) const {
     __shared__ std::int64_t ends[2];
@@ -85,10 +86,10 @@ struct SequenceCounts {
       const auto [low, count] = narrow_as_warp(warp == 0 ? first : first + rows - 1);
       if (threadIdx.x % kWarpSize == 0) ends[warp] = warp == 0 ? low : low + count - 1;
     } else {
-      // The other warps would only wait, so they check the block's share of the offsets.
-      const int idle = blockDim.x - 2 * kWarpSize;
-      checked_lod.check_each(std::int64_t{blockIdx.x} * idle + threadIdx.x - 2 * kWarpSize,
-                             std::int64_t{gridDim.x} * idle);
+      // The other warps would only wait, so they check the block's share of the offsets. Those
+      // are about the ones that it needs, so they leave memory once.
+      checked_lod.check_steps(std::int64_t{blockIdx.x} * checked_by_block, checked_by_block,
+                              threadIdx.x - 2 * kWarpSize, blockDim.x - 2 * kWarpSize);
     }
     __syncthreads();
     const std::int64_t count = ends[1] - ends[0] + 1;

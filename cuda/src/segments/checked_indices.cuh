@@ -60,6 +60,17 @@ class CheckedIndices {
     if (has_bad) fail();
   }
 
+  /// For offsets, in few instructions: `threads` threads check `steps` steps from `first` on.
+  __device__ void check_steps(std::int64_t first, int steps, int thread, int threads) const {
+    bool has_bad = first + thread == 0 && (is_bad(0) || is_bad(count_ - 1));
+    steps = static_cast<int>(max(min(std::int64_t{steps}, count_ - 1 - first), std::int64_t{0}));
+    values_.from(first, [&](const auto* offsets) {
+#pragma unroll 1
+      for (int k = thread; k < steps; k += threads) has_bad |= offsets[k + 1] < offsets[k];
+    });
+    if (has_bad) fail();
+  }
+
   /// For a loop that keeps several loads in flight, and asserts after them.
   __device__ bool is_outside(std::int64_t index) const {
     return static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(limit_);

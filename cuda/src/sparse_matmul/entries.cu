@@ -54,7 +54,7 @@ __global__ void label_csr(const __grid_constant__ CheckedIndices checked_offsets
   const std::int64_t checking_threads = std::int64_t{checking_blocks} * kThreads;
   if (thread_in_grid() < checking_threads) {
     bool has_bad = false;
-#pragma unroll 4
+#pragma unroll 2
     for (auto r = thread_in_grid(); r <= flat_rows; r += checking_threads) {
       has_bad |= checked_offsets.is_bad(r);
       if (copies_offsets) target.offsets[r] = static_cast<int>(offsets[r]);
@@ -63,16 +63,18 @@ __global__ void label_csr(const __grid_constant__ CheckedIndices checked_offsets
     return;
   }
   const std::int64_t first = (thread_in_grid() - checking_threads) / kWarpSize * kEntriesPerWarp;
-  const std::int64_t end = min(first + kEntriesPerWarp, std::int64_t{target.edge_count});
-  if (first >= end) return;
+  const auto end =
+      static_cast<unsigned>(min(first + kEntriesPerWarp, std::int64_t{target.edge_count}));
+  if (first >= target.edge_count) return;
   const int low = row_of_entry_by_warp(offsets, 0, flat_rows, first);
   const int high = row_of_entry_by_warp(offsets, low, flat_rows, end - 1) + 1;
   bool has_bad = false;
 #pragma unroll 4
-  for (auto k = first + threadIdx.x % kWarpSize; k < end; k += kWarpSize) {
+  for (auto k = static_cast<unsigned>(first) + threadIdx.x % kWarpSize; k < end; k += kWarpSize) {
     const std::int64_t column = columns.unchecked()[k];
     const int row = row_of_entry(offsets, low, high, k);
-    labeller.label(k, row / labeller.rows, row % labeller.rows, static_cast<int>(column));
+    const int member = row < labeller.rows ? 0 : row / labeller.rows;
+    labeller.label(k, member, row - member * labeller.rows, static_cast<int>(column));
     has_bad |= columns.is_outside(column);
   }
   if (has_bad) columns.fail();

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <backcheck/core/detail/checks.hpp>
 #include <backcheck/core/error.hpp>
 
 #include "judge/probe.hpp"
@@ -45,8 +46,9 @@ std::string complaint_about(const Outcome& outcome, const std::string& name) {
   if (!outcome.misconduct && !outcome.declined) return "the call ended with no error";
   const Finding said =
       outcome.misconduct.value_or(Finding{kErrorCheck, outcome.declined.value_or("")});
-  const bool has_asserted =
-      said.check == kRuinedContextCheck && said.message.find("assert") != std::string::npos;
+  // On a shared card the wait may report a launch failure, but the driver still prints the claim.
+  const bool has_asserted = said.check == kRuinedContextCheck &&
+                            detail::lower_case(said.message).find("assert") != std::string::npos;
   if (said.check != kErrorCheck && !has_asserted) return said.check + ": " + said.message;
   // A plan does not know which argument its pattern will be.
   const std::string part = name.substr(name.find('.') + 1);

@@ -69,6 +69,25 @@ Generated generate_case(const Operator& op, const VerifyOptions& options, std::i
   return generated;
 }
 
+std::vector<Case> pinned_recipes(const Operator& op, const Implementation& implementation,
+                                 const VerifyOptions& options) {
+  std::vector<Case> all;
+  if (!implementation.pinned_recipes || is_under_sanitizer(options.workers)) return all;
+  Draw draw(options.seed, op.name + " pinned");
+  for (const DType dtype : dtypes_for(op, options)) {
+    for (Case& c : implementation.pinned_recipes(dtype)) {
+      Recipe& recipe = c.recipe.value();
+      for (const Setting& choice : op.working->choices) {
+        recipe.choices.try_emplace(choice.name, choice.choices.front());
+      }
+      recipe.seed = draw_seed(draw);
+      while (conditions_for(c).misalignment != 0) c.check_seed = draw_seed(draw);
+      all.push_back(std::move(c));
+    }
+  }
+  return all;
+}
+
 Generated case_of_run(const Operator& op, const Implementation& implementation,
                       const VerifyOptions& options, std::int64_t index) {
   if (auto recipe = recipe_of_run(op, implementation, options, index)) return std::move(*recipe);

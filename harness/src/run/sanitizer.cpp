@@ -43,7 +43,8 @@ bool is_harmless(const Entry& entry, bool expects_assertion) {
   if (heading.starts_with("Program hit ")) {
     // NVIDIA's libraries try calls that may fail, to learn what the driver has.
     return mentions(entry, {"libcublas", "libcusparse", "libcudnn", "libnccl", "GetProcAddress"}) ||
-           (expects_assertion && mentions(entry, {"cudaErrorAssert", "CUDA_ERROR_ASSERT"}));
+           (expects_assertion &&
+            mentions(entry, {"cudaErrorAssert", "CUDA_ERROR_ASSERT", "cudaErrorLaunchFailure"}));
   }
   // The warnings are Valgrind's, about what it cannot follow.
   return starts_with_any(

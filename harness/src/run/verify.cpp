@@ -105,13 +105,20 @@ class PropertyRun {
       for (const Case& c : op_.pinned) {
         stored.emplace_back(fmt::format("pinned case {}", &c - op_.pinned.data()), c);
       }
+      for (Case& c : pinned_recipes(op_, implementation_, options_)) {
+        stored.emplace_back(
+            fmt::format("pinned case {}", stored.size() - options_.saved_cases.size()),
+            std::move(c));
+      }
     }
     const std::vector<DType> dtypes = dtypes_for(op_, options_);
     for (std::int64_t i = 0; i < std::ssize(stored) && !suspect_; ++i) {
       const auto& [origin, c] = stored[i];
       if (std::ranges::count(dtypes, c.dtype) == 0) continue;
       examine(i - std::ssize(stored), origin, {c, {}},
-              {true, origin.starts_with("pinned") ? usual_probes_ : probes_});
+              {true, !origin.starts_with("pinned") ? probes_
+                     : c.recipe                    ? std::vector<std::string>()
+                                                   : usual_probes_});
     }
   }
 

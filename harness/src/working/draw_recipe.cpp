@@ -45,8 +45,11 @@ std::int64_t draw_extent(Draw& draw, Range range, bool is_aligned) {
   if (!draw.favoured().empty() && draw.percent(30)) tile = draw.one_of(draw.favoured());
   tile = std::min(tile, whole);
   const std::int64_t aligned = (any + tile / 2) / tile * tile;
-  const std::int64_t size =
+  std::int64_t size =
       is_aligned ? aligned : draw.one_of<std::int64_t>({any, any, aligned + 1, aligned - 1});
+  // One vector past a round number keeps the aligned kernels, and leaves a rest of almost any
+  // split.
+  if (any >= 4096 && draw.percent(35)) size = any / 1024 * 1024 + 8;
   return least <= size && size <= most ? size : any;
 }
 

@@ -31,6 +31,33 @@ Cost cost(Pass pass, const Case& c) {
           pass == Pass::forward ? k : batch * std::max(m, n)};
 }
 
+std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
+  using Names = std::vector<std::string>;
+  std::vector<Case> cases;
+  const auto add = [&](std::int64_t rows, std::int64_t inner, std::int64_t cols,
+                       const Names& outputs, std::int64_t batch = 1) {
+    cases.push_back(
+        recipe_case(dtype, {{"batch", batch}, {"rows", rows}, {"inner", inner}, {"cols", cols}},
+                    {{"members", "y"}}, {{"alpha", 2.0}, {"beta", 1.0}}, outputs));
+  };
+  if (pass == Pass::forward) {
+    add(128, 12'808, 128, {"out"});  // a sum that cuBLASLt would split unevenly
+    return cases;
+  }
+  const Names all{"input_grad", "x_grad", "y_grad"};
+  // Each tile of the tall pass.
+  for (const std::int64_t inner : {24, 56, 120}) {
+    for (const std::int64_t cols : {24, 56, 120}) add(40'001, inner, cols, all);
+  }
+  // The bias's gradient beside the products, and within one.
+  for (const Names& outputs : {all, Names{"input_grad", "x_grad"}, Names{"input_grad"}}) {
+    add(4096, 256, 512, outputs);
+  }
+  add(268'240, 192, 96, all);
+  add(1024, 1024, 8, all, 10);  // a sum over members, in several rounds
+  return cases;
+}
+
 }  // namespace
 
 WorkingSizes working_sizes(Pass pass) {
@@ -50,12 +77,18 @@ WorkingSizes working_sizes(Pass pass) {
                    {1, {{1, 1}, {1 << 16, 1 << 22}, {1, 512}, {1, 2}}, kUsual},
                    {long_forward_sums, {{1, 1}, {1, 256}, {2048, 1 << 20}, {1, 256}}, kUsual},
                    {long_forward_sums, {{1, 1}, {2, 32}, {2048, 1 << 15}, {2, 1 << 13}}, kUsual},
+                   // A layer that decodes a few tokens.
+                   {2 * long_forward_sums,
+                    {{1, 1}, {2, 8}, {2048, 1 << 14}, {2, 1 << 13}},
+                    kUsual,
+                    {{"input", "row"}}},
                    {long_backward_sums, {{1, 1}, {4096, 1 << 21}, {1, 256}, {1, 256}}, kUsual},
                    {long_backward_sums, {{1, 1}, {512, 1 << 18}, {17, 160}, {17, 160}}, kUsual},
                    {long_backward_sums, {{1, 1}, {1, 256}, {1, 256}, {2048, 1 << 20}}, kUsual}},
           .draw = std::bind_front(draw_call, pass),
           .cost = std::bind_front(cost, pass),
-          .make = std::bind_front(make, pass)};
+          .make = std::bind_front(make, pass),
+          .for_tuned_kernels = std::bind_front(for_tuned_kernels, pass)};
 }
 
 }  // namespace backcheck::properties::addmm

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <backcheck/harness/working_sizes.hpp>
+
 namespace backcheck::properties {
 namespace {
 
@@ -102,6 +104,9 @@ void add_cuda(Registry& registry, const Operator& op, void (*bind)(Implementatio
               Implementation implementation) {
   implementation.op = op.name;
   implementation.device = DeviceKind::cuda;
+  if (implementation.role == Role::shipped) {
+    implementation.pinned_recipes = op.working->for_tuned_kernels;
+  }
   bind(implementation);
   registry.add(std::move(implementation));
 }

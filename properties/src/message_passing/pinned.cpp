@@ -42,6 +42,10 @@ std::vector<Case> pinned_cases(Pass pass) {
       fan_in(int64, "sub", "mean", {-0x1p60L - 1, 2}, {1, 1}, -0x1p60L - 3),
       // The one integer whose negation wraps.
       fan_in(int32, "sub", "mean", {1, 2}, {3, 4}, -0x1p31L)};
+  // With no features, only the edges are counted.
+  for (auto& [name, tensor] : cases.emplace_back(fan_in(float32, "add", "sum", {1}, {1})).inputs) {
+    if (tensor.dtype() == float32) tensor = Tensor(float32, {tensor.shape()[0], 0});
+  }
   for (Case& c : cases) {
     if (pass == Pass::forward) c.inputs.erase("out_grad");
     complete(pass, c);

@@ -33,6 +33,38 @@ Cost cost(const Case& c) {
           edges * features, has_hub ? edges : edges / std::min(nodes, out_size)};
 }
 
+std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
+  std::vector<Case> cases;
+  const auto add = [&](const std::string& message, const char* reduce, const char* shapes,
+                       std::int64_t edges, std::int64_t features) {
+    Attributes attributes{{"message_op", message}, {"reduce_op", reduce}};
+    std::vector<std::string> outputs{pass == Pass::forward ? "out" : "x_grad"};
+    if (pass == Pass::backward) attributes.set("ties", "first");
+    if (pass == Pass::backward && message != "copy") outputs.emplace_back("y_grad");
+    const std::int64_t nodes = edges / 16;
+    cases.push_back(recipe_case(
+        dtype, {{"nodes", nodes}, {"out_size", nodes}, {"edges", edges}, {"features", features}},
+        {{"shapes", shapes}}, attributes, outputs));
+  };
+  // A kernel is compiled for each size of packet, kind of message and reduction, and shape of y.
+  const auto packet = static_cast<std::int64_t>(16 / size_of(dtype));
+  for (const std::int64_t width : {2 * packet, 3 * packet / 2, std::int64_t{5}}) {
+    for (const std::string& message : choices(pass, "message_op", dtype, {})) {
+      for (const char* reduce : {"sum", "max"}) {
+        add(message, reduce, "same", 5000, width);
+        add(message, reduce, "y per head", 5000, 8 * width);
+      }
+    }
+  }
+  add("mul", "sum", "outer", 5000, 24);
+  // Routed gradients of edges, in each size of unit.
+  if (pass == Pass::backward && !is_integer(dtype))
+    add("mul", "sum", "y per edge", packet << 20, 8);
+  if (pass == Pass::backward && dtype == DType::float16)
+    add("mul", "sum", "y per head", 1 << 20, 64);
+  return cases;
+}
+
 }  // namespace
 
 WorkingSizes working_sizes(Pass pass) {
@@ -59,7 +91,8 @@ WorkingSizes working_sizes(Pass pass) {
                 {{"shapes", "y per head"}, {"sources", "uniform"}}}},
       .draw = std::bind_front(draw_call, pass),
       .cost = cost,
-      .make = std::bind_front(make, pass)};
+      .make = std::bind_front(make, pass),
+      .for_tuned_kernels = std::bind_front(for_tuned_kernels, pass)};
 }
 
 }  // namespace backcheck::properties::message_passing

@@ -51,12 +51,7 @@ std::vector<Aim> aims_with_dense(const Kind& kind) {
       {1,
        {{1, 1}, {1 << 16, 1 << 20}, {1 << 16, 1 << 20}, {1, 16}, {1 << 22, 1 << 23}},
        kUsual,
-       {{"rows_filled", "uniform"}, {"cols_filled", "uniform"}, {"order", "shuffled"}}},
-      // A dense operand far past the cache.
-      {1,
-       {{1, 1}, {1 << 19, 5 << 17}, {1 << 19, 5 << 17}, {128, 128}, {1 << 20, 1 << 21}},
-       2 * kUsual,
-       {{"cols_filled", "uniform"}}}};
+       {{"rows_filled", "uniform"}, {"cols_filled", "uniform"}, {"order", "shuffled"}}}};
   if (kind.operands == Operands::masked) {
     for (Aim& aim : aims) std::swap(aim.sizes[2], aim.sizes[3]);
   }
@@ -113,7 +108,8 @@ WorkingSizes working_sizes(const Kind& kind) {
       .aims = is_all_sparse ? aims_all_sparse() : aims_with_dense(kind),
       .draw = std::bind_front(draw_call, kind),
       .cost = std::bind_front(cost, kind),
-      .make = std::bind_front(is_all_sparse ? make_all_sparse : make_with_dense, kind)};
+      .make = std::bind_front(is_all_sparse ? make_all_sparse : make_with_dense, kind),
+      .for_tuned_kernels = std::bind_front(for_tuned_kernels, kind)};
   if (is_all_sparse) {
     working.extents.push_back({"y_entries", 1, true, "entries"});
   } else {

@@ -24,6 +24,21 @@ Cost cost(Pass pass, const Case& c) {
           pass == Pass::forward ? h * w : std::max(size_in(c, "cols") * w, h * std::max(h, w))};
 }
 
+/// Each size of tile, with whole packets and without.
+std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
+  std::vector<Case> cases;
+  std::vector<std::string> outputs{"gradient_grad", "matrix_a_grad", "matrix_g_grad"};
+  if (pass == Pass::forward) outputs = {"out"};
+  for (const std::int64_t side : {4, 16, 32, 64, 127, 128, 256}) {
+    for (const std::int64_t blocks : {2, 23}) {
+      const std::int64_t size = side * blocks;
+      cases.push_back(recipe_case(dtype, {{"split_dim", side}, {"rows", size}, {"cols", size}}, {},
+                                  {}, outputs));
+    }
+  }
+  return cases;
+}
+
 }  // namespace
 
 WorkingSizes working_sizes(Pass pass) {
@@ -39,11 +54,13 @@ WorkingSizes working_sizes(Pass pass) {
                    {4, {{129, 1024}, {129, 1 << 13}, {129, 1 << 13}}, kUsual},
                    {1, {{1024, 8192}, {1, 1 << 12}, {1, 1 << 12}}, 2 * kUsual},
                    {2, {{16, 256}, {4096, 1 << 19}, {1, 256}}, kUsual},
+                   {long_sums, {{128, 128}, {128, 128}, {4096, 1 << 17}}, kUsual},
                    {long_sums, {{128, 128}, {16, 256}, {4096, 1 << 17}}, kUsual},
                    {long_sums, {{8, 256}, {8, 256}, {4096, 1 << 17}}, kUsual}},
           .draw = std::bind_front(draw_call, pass),
           .cost = std::bind_front(cost, pass),
-          .make = std::bind_front(make, pass)};
+          .make = std::bind_front(make, pass),
+          .for_tuned_kernels = std::bind_front(for_tuned_kernels, pass)};
 }
 
 }  // namespace backcheck::properties::thor

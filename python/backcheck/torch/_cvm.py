@@ -54,6 +54,6 @@ def cvm(x: Tensor, cvm: Tensor, use_cvm: bool = True, lod: Tensor | None = None)
     """Takes logarithms of the counts in columns 0 and 1 of `x`, or drops them.
 
     Only the backward reads `cvm` and `lod`. It puts `cvm`'s counts in those columns of `x`'s
-    gradient, which are no derivative. On a GPU it trusts `lod`.
+    gradient, which are no derivative. On a GPU a bad `lod` fails an assertion on the device.
     """
     return _forward(*_autocast.in_float32(x, cvm), constant("use_cvm", use_cvm), lod)

@@ -140,7 +140,7 @@ def send_ue_recv(
 ) -> Tensor:
     """Row d of the result reduces the messages `x[src_index[k]] op y[k]` whose `dst_index[k]` is d.
 
-    On a GPU the indices are trusted, unless they come from `plan_graph`, which has checked them.
+    On a GPU a bad index fails an assertion on the device. `plan_graph` raises for one instead.
     """
     # Only the gradient reads it, which is too late to be told of a mistake.
     if ties.lower() not in _TIES:

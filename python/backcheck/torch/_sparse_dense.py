@@ -65,13 +65,13 @@ _masked = define_product(
 
 
 def matmul_csr_dense(x: Sparse | Tensor, y: Tensor) -> Tensor:
-    """CSR `x` times dense `y`. On a GPU, indices that are not from `plan_pattern` are trusted."""
+    """CSR `x` times dense `y`. With no plan, a bad index on a GPU fails an assertion there."""
     values, pattern = parts("x", x, "csr")
     return _csr_dense(*_autocast.narrowed(values, y), *pattern)
 
 
 def matmul_coo_dense(x: Sparse | Tensor, y: Tensor) -> Tensor:
-    """COO `x` times dense `y`. On a GPU, indices that are not from `plan_pattern` are trusted."""
+    """COO `x` times dense `y`. With no plan, a bad index on a GPU fails an assertion there."""
     values, pattern = parts("x", x, "coo")
     return _coo_dense(*_autocast.narrowed(values, y), *pattern)
 
@@ -79,7 +79,7 @@ def matmul_coo_dense(x: Sparse | Tensor, y: Tensor) -> Tensor:
 def masked_matmul_csr(x: Tensor, y: Tensor, mask: Sparse | Tensor) -> Sparse:
     """Dense `x` times dense `y` at the entries of `mask`, whose indices and plan the result shares.
 
-    On a GPU, indices that are not from `plan_pattern` are trusted.
+    With no plan, a bad index on a GPU fails an assertion there.
     """
     pattern = pattern_of("mask", as_sparse("mask", mask), "csr")
     return pattern.holding(_masked(*_autocast.narrowed(x, y), *pattern))

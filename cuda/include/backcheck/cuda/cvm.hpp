@@ -18,8 +18,8 @@ namespace backcheck::gpu {
 
 void cvm(const CvmArgs& args, cudaStream_t stream);
 
-/// This trusts `lod`; `validate` checks it. A bad one leaves unspecified values in columns 0 and 1,
-/// and touches no memory outside the views.
+/// A bad `lod` fails an assertion on the device, as a bad index does in
+/// <backcheck/cuda/sparse.hpp>.
 void cvm_grad(const CvmGradArgs& args, cudaStream_t stream);
 
 /// Throws InvalidArgument for the first offset of `lod` that falls, or starts or ends wrongly. It

@@ -65,7 +65,8 @@ void send_ue_recv_grad(const SendUeRecvGradArgs& args, const MessagePassingPlan&
 std::size_t workspace_bytes(const SendUeRecvArgs& args);
 std::size_t workspace_bytes(const SendUeRecvGradArgs& args);
 
-/// For a graph that is used once. These trust the indices; `validate` checks them.
+/// For a graph that is used once. A bad index fails an assertion on the device, which prints the
+/// argument's name and ends the CUDA context. `validate` throws instead.
 void send_ue_recv(const SendUeRecvArgs& args, DeviceBytes workspace, cudaStream_t stream);
 void send_ue_recv_grad(const SendUeRecvGradArgs& args, DeviceBytes workspace, cudaStream_t stream);
 

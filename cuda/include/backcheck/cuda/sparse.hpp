@@ -1,3 +1,6 @@
+// A call with no plan cannot throw for a bad index, since it does not wait. The index fails an
+// assertion on the device, which prints the argument's name and ends the CUDA context. No memory
+// outside the views is touched, and the next wait returns an error. `validate` throws instead.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -64,7 +64,8 @@ std::size_t workspace_bytes(const SparseDenseGradArgs& args);
 std::size_t workspace_bytes(const MaskedMatmulArgs& args);
 std::size_t workspace_bytes(const MaskedMatmulGradArgs& args);
 
-/// For a pattern that is used once. These trust the offsets and indices; `validate` checks them.
+/// For a pattern that is used once. A bad offset or index fails an assertion on the device; see
+/// <backcheck/cuda/sparse.hpp>.
 void matmul_csr_dense(const SparseDenseArgs& args, DeviceBytes workspace, cudaStream_t stream);
 void matmul_csr_dense_grad(const SparseDenseGradArgs& args, DeviceBytes workspace,
                            cudaStream_t stream);

@@ -97,7 +97,7 @@ void matmul_coo_coo_grad(const SparseSparseGradArgs& args, const SparseSparseGra
 std::size_t workspace_bytes(const SparseSparseGradArgs& args);
 
 /// For patterns that are used once, with `operand` only: a full result needs a plan to size it.
-/// These trust the indices; `validate` in <backcheck/cuda/sparse.hpp> checks them.
+/// A bad offset or index fails an assertion on the device; see <backcheck/cuda/sparse.hpp>.
 void matmul_csr_csr_grad(const SparseSparseGradArgs& args, DeviceBytes workspace,
                          cudaStream_t stream);
 void matmul_coo_coo_grad(const SparseSparseGradArgs& args, DeviceBytes workspace,

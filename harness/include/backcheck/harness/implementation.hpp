@@ -87,6 +87,8 @@ struct Implementation {
   Habits habits{};
   /// Tile sizes and dispatch thresholds. Generators aim at both sides of them.
   std::vector<std::int64_t> tile_sizes{};
+  /// Recipes that reach each of its kernels whatever the seed. A run judges them first.
+  std::function<std::vector<Case>(DType)> pinned_recipes{};
   Hosting hosting{};
   std::function<Arithmetic(DType)> arithmetic = Arithmetic::contract;
   /// Given views with no data. May throw Unsupported.

@@ -57,6 +57,10 @@ Generated generate_case(const Operator& op, const VerifyOptions& options, std::i
 Generated case_of_run(const Operator& op, const Implementation& implementation,
                       const VerifyOptions& options, std::int64_t index);
 
+/// The implementation's `pinned_recipes` in the run's types, complete and with aligned buffers.
+std::vector<Case> pinned_recipes(const Operator& op, const Implementation& implementation,
+                                 const VerifyOptions& options);
+
 /// Why the implementation cannot run on this machine, if it cannot.
 std::optional<std::string> why_unavailable(const Implementation& implementation, int gpu_ordinal);
 

@@ -86,6 +86,8 @@ struct WorkingSizes {
   std::function<Made(const Case&, DevicePool&)> make;
   /// The classes of shape that a case with its inputs written out is in.
   std::function<std::vector<std::string>(const Case&)> classify;
+  /// The `pinned_recipes` of the operator's own tuned kernels. They may leave choices out.
+  std::function<std::vector<Case>(DType)> for_tuned_kernels{};
 };
 
 /// What a recipe's values are drawn from. Saved recipes depend on these.

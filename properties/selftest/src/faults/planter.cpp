@@ -49,6 +49,7 @@ Fault& Planter::on_gpu(const Label& label, const Misconduct& run, const Habits& 
   tuned.role = Role::optional;
   tuned.habits = habits;
   tuned.tile_sizes.clear();
+  tuned.pinned_recipes = nullptr;
   tuned.prepare = launching(correct, [run](Call& call, const Kernel& kernel) {
     refuse_strides(call);
     run(call, kernel);
