@@ -32,9 +32,11 @@ TEST(SanitizerLogs, ReportWarningsCallsAndAllocations) {
 }
 
 TEST(SanitizerLogs, PassOverAnAssertionOnlyWhereOneIsExpected) {
-  const char* const heading = "Program hit cudaErrorAssert (error 710) on CUDA API call";
-  EXPECT_EQ(report_in({heading}, true), "");
-  EXPECT_EQ(report_in({heading}), heading);
+  for (const char* heading :
+       {"Program hit cudaErrorAssert (error 710) on CUDA API call", "Warp assert"}) {
+    EXPECT_EQ(report_in({heading}, true), "");
+    EXPECT_EQ(report_in({heading}), heading);
+  }
 }
 
 TEST(SanitizerLogs, OfAToolThatFailedAreNoVerdict) {

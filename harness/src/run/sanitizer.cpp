@@ -46,6 +46,7 @@ bool is_harmless(const Entry& entry, bool expects_assertion) {
            (expects_assertion &&
             mentions(entry, {"cudaErrorAssert", "CUDA_ERROR_ASSERT", "cudaErrorLaunchFailure"}));
   }
+  if (heading.starts_with("Warp assert")) return expects_assertion;
   // The warnings are Valgrind's, about what it cannot follow.
   return starts_with_any(
       heading, {"COMPUTE-SANITIZER", "ERROR SUMMARY", "RACECHECK SUMMARY", "Thread ",

@@ -49,6 +49,8 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   for (const std::int64_t inner : {24, 56, 120}) {
     for (const std::int64_t cols : {24, 56, 120}) add(40'001, inner, cols, all);
   }
+  add(40'001, 121, 120, all);
+  add(12'808, 128, 128, {"y_grad"});
   // The bias's gradient beside the products, and within one.
   for (const Names& outputs : {all, Names{"input_grad", "x_grad"}, Names{"input_grad"}}) {
     add(4096, 256, 512, outputs);

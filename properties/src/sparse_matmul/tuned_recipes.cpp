@@ -38,6 +38,10 @@ std::vector<Case> with_dense(const Kind& kind, DType dtype) {
   }
   // Scattered values, which are routed; and with them a dense operand far past the cache.
   add(1 << 16, 1 << 19, dtype == DType::float32 ? 128 : 4, 9 << 19, "uniform");
+  if (kind.pass == Pass::backward && kind.format == SparseFormat::coo) {
+    add(1 << 16, 1 << 19, 4, 9 << 19, "uniform");
+    cases.back().outputs = {"x_grad"};
+  }
   if (is_masked) {
     // Each tile of the transposition.
     add(100, 24, 100'000, 1000, "uniform");
