@@ -41,7 +41,7 @@ std::int64_t draw_extent(Draw& draw, Range range, bool is_aligned) {
   const auto any = std::min(most, static_cast<std::int64_t>(static_cast<double>(least) *
                                                             std::pow(ratio, draw.uniform())));
   const auto whole = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(any)));
-  std::int64_t tile = draw.weighted<std::int64_t>({{40, 8}, {15, 32}, {25, 128}, {20, whole}});
+  auto tile = draw.weighted<std::int64_t>({{40, 8}, {15, 32}, {25, 128}, {20, whole}});
   if (!draw.favoured().empty() && draw.percent(30)) tile = draw.one_of(draw.favoured());
   tile = std::min(tile, whole);
   const std::int64_t aligned = (any + tile / 2) / tile * tile;
