@@ -73,6 +73,11 @@ def test_a_case_has_a_limit_on_memory(backcheck, plugins):
     assert "error: out of memory" in report
 
 
+def test_a_tool_for_gpus_gives_no_pass_on_the_cpu(backcheck):
+    report = backcheck("verify", "cvm", "--impl", "cpu", "--sanitize-with", "racecheck", status=3)
+    assert "racecheck watches only a GPU" in report
+
+
 def test_a_sanitizer_that_watches_nothing_gives_no_pass(backcheck, tmp_path, monkeypatch):
     idle = tmp_path / "valgrind"
     idle.write_text('#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"\n')

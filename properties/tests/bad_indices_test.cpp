@@ -32,6 +32,10 @@ TEST(BadIndices, MustBeJudgedAtTheirFullWidth) {
                                                 HasSubstr("the call ended with no error")));
 }
 
+TEST(BadIndices, GoIntoCasesThatTheKernelTakes) {
+  EXPECT_THAT(report("declines-small-graphs"), HasSubstr("the call ended with no error"));
+}
+
 TEST(BadIndices, MustBeNamed) {
   EXPECT_THAT(report("checks-indices-and-names-none"),
               AllOf(HasSubstr("FAILED"), HasSubstr("the error does not name src_index")));

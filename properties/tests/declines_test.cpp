@@ -33,6 +33,11 @@ TEST(DeclinedCases, LeaveTheirAttributesAndSizesInTheVerdict) {
       AllOf(HasSubstr("PASSED, 200 cases"), HasSubstr("reduce_op=max"), HasSubstr("edges above ")));
 }
 
+TEST(DeclinedCases, ShowThatOnlyWholeVectorsAreTaken) {
+  EXPECT_THAT(reports::render(run("declines-odd-counts", {.cases = 50})),
+              HasSubstr("edges % 8=nonzero"));
+}
+
 TEST(DeclinedCases, AreTheSameWhateverTheThreads) {
   const auto one = run("declines-max-and-many-edges", {.cases = 100, .jobs = 1});
   const auto three = run("declines-max-and-many-edges", {.cases = 100, .jobs = 3});
@@ -42,6 +47,11 @@ TEST(DeclinedCases, AreTheSameWhateverTheThreads) {
 
 TEST(DeclinedCases, MakeARunInconclusiveIfTooFewOthersCanBeFound) {
   EXPECT_EQ(run("declines-all-but-13-edges", {.cases = 100}).verdict, Verdict::inconclusive);
+}
+
+TEST(DeclinedCases, DoNotFillABudgetOfTime) {
+  const VerifyOptions timed{.cases = INT64_MAX, .time = std::chrono::seconds(2)};
+  EXPECT_NE(run("declines-all-but-13-edges", timed).verdict, Verdict::passed);
 }
 
 TEST(DeclinedCases, OfANamedTypeMakeARunInconclusive) {

@@ -101,6 +101,14 @@ void add_mocks(harness::Registry& registry) {
   add("declines-all-but-float32", declines_all_but_float32);
   add("declines-max-and-many-edges", declines_max_and_many_edges);
   add("declines-all-but-13-edges", declines_all_but_13_edges);
+  add("declines-odd-counts", [](Call& call, const Kernel& correct) {
+    if (call.input("src_index").shape[0] % 8 != 0) throw Unsupported("whole vectors");
+    correct(call);
+  });
+  add("declines-small-graphs", [](Call& call, const Kernel& correct) {
+    if (call.input("src_index").shape[0] < 200) throw Unsupported("few edges");
+    checks_indices<std::int32_t, true>(call, correct);
+  });
   add("checks-indices", checks_indices<std::int64_t, true>);
   add("checks-low-words", checks_indices<std::int32_t, true>);
   add("checks-indices-and-names-none", checks_indices<std::int64_t, false>);

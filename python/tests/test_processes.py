@@ -21,6 +21,13 @@ def test_a_name_is_judged_in_a_worker_as_the_function_is_here():
     assert there["smallest_case"] == here["smallest_case"]
 
 
+def test_a_worker_judges_working_sizes_by_the_declared_arithmetic():
+    where = {"message_op": "copy", "reduce_op": "sum", "nodes": 1, "edges": 50_000, "features": 1}
+    keywords = {"dtypes": ["float16"], "where": where, "cases": 45}
+    assert not verify_scatter("kernels:scatter", **keywords).passed
+    assert verify_scatter("kernels:scatter", arithmetic="accumulator=storage", **keywords).passed
+
+
 def test_a_crash_in_a_worker_is_a_finding():
     failure = verify_scatter(
         "kernels:crashes",

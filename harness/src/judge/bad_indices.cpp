@@ -1,5 +1,6 @@
 // A kernel that says it checks its indices gets some that are out of range.
 #include <limits>
+#include <sstream>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -52,7 +53,11 @@ std::string complaint_about(const Outcome& outcome, const std::string& name) {
   if (said.check != kErrorCheck && !has_asserted) return said.check + ": " + said.message;
   // A plan does not know which argument its pattern will be.
   const std::string part = name.substr(name.find('.') + 1);
-  if (said.message.find(part) != std::string::npos) return "";
+  std::istringstream lines(said.message);
+  for (std::string line; std::getline(lines, line);) {
+    // A traceback indents the source that it quotes.
+    if (!line.starts_with(' ') && line.find(part) != std::string::npos) return "";
+  }
   return fmt::format("the error does not name {}: {}", part, said.message);
 }
 

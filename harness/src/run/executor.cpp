@@ -118,7 +118,7 @@ Outcome Executor::run_recipe(const Operator& op, const Implementation& implement
     current_memory = memory_ = pool_.memory();
     const Launch launch = implementation.prepare(call);
     if (auto refusal = start(launch, job)) return {.misconduct = std::move(refusal)};
-    return resident->collect(implementation.arithmetic(job.recipe_case->dtype));
+    return resident->collect(job.arithmetic);
   });
 }
 

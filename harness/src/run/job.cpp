@@ -21,8 +21,9 @@ Case asking_for(const std::vector<std::string>& required, const std::vector<std:
 
 }  // namespace
 
-Job make_job(const Operator& op, const Case& c, const Conditions& conditions, const Habits& habits,
-             const WorkerOptions& options) {
+Job make_job(const Operator& op, const Case& c, const Conditions& conditions,
+             const Implementation& implementation, const WorkerOptions& options) {
+  const Habits& habits = implementation.habits;
   Job job{.op = op.name,
           .inputs = c.inputs,
           .attributes = c.attributes,
@@ -33,6 +34,7 @@ Job make_job(const Operator& op, const Case& c, const Conditions& conditions, co
           .memory_bytes = options.memory_bytes};
   if (c.recipe) {
     job.recipe_case = asking_for(habits.required_outputs, op.outputs, c);
+    job.arithmetic = implementation.arithmetic(c.dtype);
     job.memory_bytes += static_cast<std::size_t>(kBytesPerElement * op.working->cost(c).elements);
     return job;
   }

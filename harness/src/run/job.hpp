@@ -17,13 +17,14 @@ struct Job {
   std::size_t memory_bytes = 0;
   /// In place of the inputs and the outputs' specs, which the operator makes from it.
   std::optional<Case> recipe_case{};
+  Arithmetic arithmetic{};  ///< to judge a recipe by; a worker may not know what was declared
   /// If set there is no call: the worker commits a fault that this sanitizer tool must report.
   std::string planted_for{};
 };
 
 /// The call as the kernel's habits need it, which may ask for more outputs than the case does.
-Job make_job(const Operator& op, const Case& c, const Conditions& conditions, const Habits& habits,
-             const WorkerOptions& options);
+Job make_job(const Operator& op, const Case& c, const Conditions& conditions,
+             const Implementation& implementation, const WorkerOptions& options);
 
 /// Drops the outputs that only a habit asked for.
 Outcome as_asked(Outcome outcome, const Case& c);

@@ -18,7 +18,7 @@ class LocalRunner : public Runner {
 
   Outcome run(const Operator& op, const Case& c, const Conditions& conditions) override {
     if (op.name != implementation_.op) return {.declined = "it computes " + implementation_.op};
-    const Job job = make_job(op, c, conditions, implementation_.habits, options_);
+    const Job job = make_job(op, c, conditions, implementation_, options_);
     const std::scoped_lock turn(mutex_);
     if (options_.should_stop && options_.should_stop()) throw Interrupted();
     const CrashNote note;

@@ -1,5 +1,7 @@
 #include "run/refill.hpp"
 
+#include <algorithm>
+
 namespace backcheck::harness {
 
 void Refill::add(const Case& c, const Examination& examination) {
@@ -7,6 +9,11 @@ void Refill::add(const Case& c, const Examination& examination) {
   if (examination.tally.cases > 0) return;
   ++passed_over_;
   wasted_values_ += c.input_elements();
+}
+
+std::int64_t Refill::missing_in_time(std::int64_t budget) const {
+  constexpr std::int64_t kEnough = 200;
+  return std::max<std::int64_t>(std::min({budget, passed_over_, kEnough}) - judged_, 0);
 }
 
 bool Refill::is_worth_a_round(std::int64_t budget) const {

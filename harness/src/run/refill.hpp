@@ -11,6 +11,8 @@ class Refill {
   void add(const Case& c, const Examination& examination);
 
   std::int64_t missing(std::int64_t budget) const { return budget - judged_; }
+  /// When time has ended a run: what it lacks, if it spent that time mostly on declined cases.
+  std::int64_t missing_in_time(std::int64_t budget) const;
   bool is_worth_a_round(std::int64_t budget) const;
 
  private:

@@ -17,7 +17,11 @@ reports::Coverage coverage_of(const Operator& op, const Generated& generated,
   const Case& c = generated.c;
   sizes.merge(c.recipe ? ByName<std::int64_t>(c.recipe->sizes) : op.sizes(c));
   reports::Coverage coverage;
-  for (const auto& [name, size] : sizes) coverage.sizes[name] = {size, size};
+  for (const auto& [name, size] : sizes) {
+    coverage.sizes[name] = {size, size};
+    // A range would not show that a kernel takes only whole vectors.
+    if (size % 8 != 0) coverage.settings[name + " % 8"] = {"nonzero"};
+  }
   for (const auto& [name, value] : traits_of(op, c, generated.classes).settings) {
     if (name != "dtype") coverage.settings[name] = {value};
   }

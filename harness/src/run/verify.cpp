@@ -37,6 +37,15 @@ int job_count(const VerifyOptions& options) {
       std::clamp<std::int64_t>(available_memory() / per_job, 1, available_cores()));
 }
 
+std::optional<std::string> obstacle_to(const Implementation& implementation,
+                                       const WorkerOptions& workers) {
+  const std::string& tool = workers.sanitizer;
+  if (implementation.device == DeviceKind::cpu && !tool.empty() && tool != "memcheck") {
+    return tool + " watches only a GPU";
+  }
+  return why_unavailable(implementation, workers.gpu_ordinal);
+}
+
 WorkerOptions workers_of(const VerifyOptions& options) {
   WorkerOptions workers = options.workers;
   if (options.should_stop) workers.should_stop = options.should_stop;
@@ -74,7 +83,10 @@ class PropertyRun {
         examiner_(op, implementation, *runner_),
         probes_(examiner_.probes()),
         usual_probes_(probes_) {
-    if (std::erase(usual_probes_, kBadIndicesCheck) > 0) choose_cases_for_bad_indices();
+    // On a GPU each bad index may cost a worker.
+    if (std::erase(usual_probes_, kBadIndicesCheck) > 0 && !options.checks) {
+      most_indexed_ = implementation.device == DeviceKind::cuda ? 1 : 12;
+    }
   }
 
   Verification run() {
@@ -82,6 +94,7 @@ class PropertyRun {
     try {
       if (options_.shard.index == 1) examine_stored();
       if (!suspect_) examine_generated();
+      try_bad_indices();
     } catch (const Interrupted&) {
       was_interrupted = true;
     } catch (const DeviceError&) {
@@ -122,32 +135,37 @@ class PropertyRun {
     }
   }
 
-  /// On a GPU each bad index may cost a worker, so only a few cases get them: those with the most
-  /// kinds to try, among the first.
-  void choose_cases_for_bad_indices() {
-    const std::int64_t candidates =
-        std::min<std::int64_t>(options_.cases, options_.pattern ? 4 : 40);
-    std::vector<std::pair<std::int64_t, std::int64_t>> ranked;
-    for (std::int64_t index = 0; index < candidates; ++index) {
-      std::int64_t kinds = 0;
-      const Case c = case_of_run(op_, implementation_, options_, index).c;
-      for (const InputSpec& input : op_.inputs) {
-        const auto found = c.inputs.find(input.name);
-        if (input.kind != InputKind::index || found == c.inputs.end()) continue;
-        if (found->second.size() > 0) kinds += found->second.dtype() == DType::int64 ? 3 : 2;
-      }
-      if (kinds > 0) ranked.emplace_back(-kinds, index);
+  /// Keeps the first judged cases among those with the most kinds of bad index to try.
+  void keep_for_bad_indices(std::int64_t index, const std::string& origin, const Case& c) {
+    std::int64_t kinds = 0;
+    for (const InputSpec& input : op_.inputs) {
+      const auto found = c.inputs.find(input.name);
+      if (input.kind != InputKind::index || found == c.inputs.end()) continue;
+      if (found->second.size() > 0) kinds += found->second.dtype() == DType::int64 ? 3 : 2;
     }
-    std::ranges::sort(ranked);
-    ranked.resize(
-        std::min<std::size_t>(ranked.size(), implementation_.device == DeviceKind::cuda ? 1 : 12));
-    for (const auto& [kinds, index] : ranked) bad_index_cases_.insert(index);
+    const std::pair rank(-kinds, index);
+    if (kinds == 0 || most_indexed_ == 0) return;
+    if (indexed_.size() == most_indexed_ && indexed_.rbegin()->first < rank) return;
+    indexed_[rank] = {origin, c};
+    if (indexed_.size() > most_indexed_) indexed_.erase(std::prev(indexed_.end()));
+  }
+
+  void try_bad_indices() {
+    for (const auto& [rank, kept] : indexed_) {
+      if (suspect_) return;
+      const auto& [origin, c] = kept;
+      Examination examination = examiner_.examine(c, {false, {kBadIndicesCheck}});
+      // The case has been counted.
+      examination.tally = {};
+      std::erase_if(examination.checks,
+                    [](const auto& check) { return check != kBadIndicesCheck; });
+      record(rank.second, origin, {c, {}}, std::move(examination));
+    }
   }
 
   /// One probe a case keeps the rate up. The first that applies, in a random order, is taken.
   CheckChoice checks_for(std::int64_t index) const {
     CheckChoice choice{true, {}, true};
-    if (bad_index_cases_.contains(index)) choice.probes.emplace_back(kBadIndicesCheck);
     Draw draw(options_.seed, "probes", index);
     for (const auto p : draw.permutation(std::ssize(usual_probes_))) {
       choice.probes.push_back(usual_probes_[p]);
@@ -181,6 +199,7 @@ class PropertyRun {
       if (!refill_.is_worth_a_round(budget)) return scoreboard_.fall_short(refill_.missing(budget));
       examine_round(refill_.missing(budget), narrowed(op_, options_, scoreboard_.result(probes_)));
     }
+    scoreboard_.fall_short(refill_.missing_in_time(budget));
   }
 
   bool examine(std::int64_t index, const std::string& origin, Generated generated,
@@ -189,9 +208,18 @@ class PropertyRun {
         fmt::format("backcheck: {} on {} crashed in {}\n", op_.name, implementation_.name, origin));
     Examination examination = examiner_.examine(generated.c, options_.checks.value_or(usual));
     const std::scoped_lock lock(mutex_);
-    const bool is_known = scoreboard_.add(generated, examination);
     if (index >= 0) refill_.add(generated.c, examination);
+    if (index >= 0 && examination.tally.cases > 0 && !examination.finding) {
+      keep_for_bad_indices(index, origin, generated.c);
+    }
     if (options_.on_progress) options_.on_progress(examined_ += examination.tally.cases);
+    return record(index, origin, std::move(generated), std::move(examination));
+  }
+
+  /// Whether the run goes on.
+  bool record(std::int64_t index, const std::string& origin, Generated generated,
+              Examination examination) {
+    const bool is_known = scoreboard_.add(generated, examination);
     if (!examination.finding) return true;
     const Finding finding = *examination.finding;
     if (is_known && finding.check == kHangCheck) runner_->lose_patience();
@@ -210,7 +238,8 @@ class PropertyRun {
   Examiner examiner_;
   std::vector<std::string> probes_;
   std::vector<std::string> usual_probes_;
-  std::set<std::int64_t> bad_index_cases_;
+  std::size_t most_indexed_ = 0;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::pair<std::string, Case>> indexed_;
   Clock::time_point start_;
   std::int64_t turns_ = 0;
   std::mutex mutex_;
@@ -231,7 +260,7 @@ Verification verify(const Operator& op, const Implementation& implementation,
                     const VerifyOptions& options) {
   Scoreboard scoreboard(op, implementation, options.workers, options.known_failures);
   if (options.dtypes_are_named) scoreboard.require(options.dtypes);
-  auto obstacle = why_unavailable(implementation, options.workers.gpu_ordinal);
+  auto obstacle = obstacle_to(implementation, options.workers);
   if (dtypes_for(op, options).empty()) obstacle = "no case has these types and settings";
   Verification verification = obstacle ? scoreboard.skipped(*obstacle)
                                        : PropertyRun(op, implementation, options, scoreboard).run();
@@ -244,7 +273,7 @@ Verification verify(const Operator& op, const Implementation& implementation,
 Verification replay(const Operator& op, const Implementation& implementation, const Case& c,
                     const std::string& origin, const WorkerOptions& workers) {
   Scoreboard scoreboard(op, implementation, workers, {});
-  if (const auto obstacle = why_unavailable(implementation, workers.gpu_ordinal)) {
+  if (const auto obstacle = obstacle_to(implementation, workers)) {
     return scoreboard.skipped(*obstacle);
   }
   const auto runner = make_runner(implementation, workers);

@@ -30,7 +30,8 @@ auto fields_of(Is<Conditions> auto& c) {
 }
 auto fields_of(Is<Job> auto& j) {
   return std::tie(j.op, j.inputs, j.attributes, j.outputs, j.conditions, j.zeroed_outputs,
-                  j.alignment, j.exact_allocations, j.memory_bytes, j.recipe_case, j.planted_for);
+                  j.alignment, j.exact_allocations, j.memory_bytes, j.recipe_case, j.arithmetic,
+                  j.planted_for);
 }
 auto fields_of(Is<Judgement> auto& j) { return std::tie(j.finding, j.tally, j.digest, j.sizes); }
 auto fields_of(Is<Outcome> auto& o) {

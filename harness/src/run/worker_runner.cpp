@@ -49,7 +49,7 @@ class WorkerRunner : public Runner {
       : implementation_(implementation), options_(std::move(options)) {}
 
   Outcome run(const Operator& op, const Case& c, const Conditions& conditions) override {
-    const std::string job = encode(make_job(op, c, conditions, implementation_.habits, options_));
+    const std::string job = encode(make_job(op, c, conditions, implementation_, options_));
     const bool is_on_gpu = implementation_.device == DeviceKind::cuda;
     std::unique_lock worker_turn(only_worker_, std::defer_lock);
     if (is_on_gpu) worker_turn.lock();

@@ -54,6 +54,8 @@ static std::string shortfall_of(const Verification& v) {
   if (v.unfilled > 0) {
     return "it declined so many cases that the budget is " + std::to_string(v.unfilled) + " short";
   }
+  if (total.out_of_memory > total.working)
+    return "most cases at working sizes did not fit in memory";
   for (const std::string& dtype : v.named_dtypes) {
     const auto tally = v.dtypes.find(dtype);
     if (tally != v.dtypes.end() && tally->second.cases == 0 && tally->second.unsupported > 0) {
