@@ -12,7 +12,8 @@ import triton.language as tl
 
 import backcheck
 
-SIGNATURE = "x: [B, N, D], w: [D], eps: {1e-5, 1e-6}"
+# A block holds a whole row, and a much wider one takes minutes to compile.
+SIGNATURE = "x: [B, N, D], w: [D], eps: {1e-5, 1e-6}, D <= 4096"
 IS_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 # The interpreter cannot time a kernel, so it gets no choice.
 WARPS = [4] if IS_INTERPRETED else [1, 4, 8]

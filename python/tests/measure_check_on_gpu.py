@@ -16,7 +16,7 @@ SUBJECTS = {
     "attention": (
         ATTENTION.correct["PyTorch"],
         ATTENTION.reference,
-        f"{ATTENTION.signature}, H >= 1",
+        f"{ATTENTION.signature}, 1 <= H <= 65535, B <= 65535",
     ),
     "rms_norm": (
         triton_rms_norm.RmsNorm.apply,
@@ -24,7 +24,8 @@ SUBJECTS = {
         triton_rms_norm.SIGNATURE,
     ),
 }
-# PyTorch's attention crashes on a view that is off alignment, and on no heads (docs/libraries.md).
+# PyTorch's attention crashes on a view that is off alignment, on no heads and on very many
+# (docs/libraries.md).
 HABITS = {"attention": "contiguous, alignment=16"}
 
 if __name__ == "__main__":

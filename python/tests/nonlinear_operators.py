@@ -171,13 +171,17 @@ def attention_steps(variant, q, k, v, causal):
     yield scores_grad @ k * scale, scores_grad.mT @ q * scale, p.to(dtype).float().mT @ g
 
 
+def torch_attention(q, k, v, causal):
+    # In 16 bits on the CPU it has a fault, which docs/libraries.md lists.
+    given = (t if t.is_cuda or t.element_size() > 2 else t.float() for t in (q, k, v))
+    return F.scaled_dot_product_attention(*given, is_causal=causal).to(q.dtype)
+
+
 ATTENTION = Operator(
     "q: [B, H, N, D], k: [B, H, M, D], v: [B, H, M, D], causal: bool, M >= 1",
     attention,
     {
-        "PyTorch": lambda q, k, v, causal: F.scaled_dot_product_attention(
-            q, k, v, is_causal=causal
-        ),
+        "PyTorch": torch_attention,
         "unfused": attention,
         **variants(attention_steps, "online"),
     },

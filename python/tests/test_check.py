@@ -113,7 +113,7 @@ backcheck.check(kernel, lambda x: x, "x: [N], N == 3", framework="numpy")
     assert "kernel crashed on this case:\n  N=3 gradients=x\n  x: float32 [3] = [" in done.stderr
 
 
-def test_declined_cases_are_counted_and_never_passed():
+def test_declined_cases_are_replaced_and_never_passed():
     def picky(x, w):
         if x.shape[1] % 2:
             raise backcheck.Unsupported("odd width")
@@ -121,7 +121,7 @@ def test_declined_cases_are_counted_and_never_passed():
 
     result = check(picky)
     assert result.passed
-    assert result.cases + result.declined == 60
+    assert result.cases == 60
     assert f"declined {result.declined} cases, such as: odd width" in str(result)
     nothing = check(picky, signature=PAIR + ", D == 3")
     assert (nothing.passed, nothing.verdict) == (False, "unsupported")
@@ -136,7 +136,7 @@ def test_a_run_that_judges_nothing_strongly_is_inconclusive():
 
 def test_a_failure_that_does_not_repeat_is_flaky():
     calls = itertools.count()
-    assert check(lambda x, w: x * w + (next(calls) == 1), framework="torch").verdict == "flaky"
+    assert check(lambda x, w: x * w + (next(calls) == 0), framework="torch").verdict == "flaky"
 
 
 def remembers_by_address():
@@ -168,7 +168,10 @@ def as_if_contiguous(tensor):
         (lambda x, w: (x * w).tolist(), "return an array of torch"),
         (lambda x, w: (x * w, x), "it returned out0, out1, and the reference out"),
         (lambda x, w: x * w.detach(), "in w_grad outside the estimated allowance; they are 0"),
-        (with_backward(lambda x, w, g: ((g * x).sum(0), g.mul_(w))[::-1]), "wrote to out_grad"),
+        (
+            with_backward(lambda x, w, g: ((g * x).sum(0), g.mul_(w))[::-1]),
+            "wrote to cotangent.out",
+        ),
         (with_backward(lambda x, w, g: right_backward(as_if_contiguous(x), w, g)), "contiguous"),
         (with_backward(lambda x, w, g: right_backward(x, w, as_if_contiguous(g))), "contiguous"),
         (remembers_by_address(), "with new data at the same addresses"),
@@ -210,19 +213,6 @@ def test_the_declared_arithmetic_sets_the_allowance():
     assert check(cube, cube, **keywords).passed
     assert check(cube, cube, arithmetic="", **keywords).verdict == "failed"
     assert check(lambda x: cube(x.float()).to(x.dtype), cube, arithmetic="", **keywords).passed
-
-
-def test_a_wrong_gradient_in_the_reference_is_found_by_finite_differences():
-    def detached(x, w):
-        return x / x.square().sum(-1, keepdim=True).add(1).detach() * w
-
-    assert check(detached, detached).failure["check"] == "finite differences"
-
-
-def test_a_different_rule_for_ties_is_pointed_out():
-    result = check(lambda x: x.max(1).values, lambda x: x.amax(1), "x: [N, D]")
-    assert "at a tie or a kink" in " ".join(str(result).split())
-    assert result.case["x"].shape == (1, 2)
 
 
 def test_several_outputs_are_judged_by_name():
@@ -291,19 +281,22 @@ def test_a_reference_may_work_in_place_and_in_float32():
     assert check(lambda x, w: kernel(x, w, 1.001), reference).verdict == "failed"
 
 
-def test_shapes_are_used_again_once_compiling_has_cost_too_much(monkeypatch):
+def test_slow_compiling_leaves_out_only_later_shapes(monkeypatch):
     monkeypatch.setattr(campaign, "_COMPILE_SECONDS", 0.1)
-    clock, shapes = [0.0], set()
+    clock, compiled = [0.0], set()
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
 
-    def kernel(x, w):
-        clock[0] += 0.03 * (x.shape not in shapes)
-        shapes.add(x.shape)
+    def kernel(x, w, mode):
+        clock[0] += (x.shape, x.dtype, mode) not in compiled
+        compiled.add((x.shape, x.dtype, mode))
         return x * w
 
-    result = check(kernel, framework="torch")
-    assert (result.cases, len(shapes)) == (60, 4)
-    assert "were used again" in str(result)
+    signature = PAIR + ", mode: {1, 2, 3, 4}"
+    result = check(kernel, lambda x, w, mode: x * w, signature, framework="torch", dtypes=None)
+    shapes, dtypes, modes = map(set, zip(*compiled, strict=True))
+    assert (result.cases, len(compiled), len(dtypes), modes) == (60, 7, 3, {1, 2, 3, 4})
+    assert {(65603, 2), (2, 65603), (259, 259)} < shapes
+    assert "later ones were left out" in " ".join(str(result).split())
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
@@ -322,6 +315,8 @@ def test_a_missing_device_is_skipped():
         ({"cases": 0}, "cases: expected a whole number"),
         ({"arithmetic": "fp8"}, "arithmetic: expected"),
         ({"habits": "tidy"}, "habits: expected"),
+        ({"order": 3}, "order: expected 1 or 2"),
+        ({"overwrites": ["y"]}, "overwrites: expected some of x, w, cotangent.out, got .y."),
         ({"framework": "theano"}, "framework: expected"),
         ({"replay": __file__}, "is no case of this signature"),
     ],

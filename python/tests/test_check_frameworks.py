@@ -53,9 +53,12 @@ def test_a_numpy_kernel_returns_its_own_backward():
     check_both(softmax, numpy_softmax, "numpy", 24)
 
 
-def test_a_kernel_without_gradients_is_said_to_have_none():
+def test_a_kernel_without_gradients_passes_only_if_none_is_asked_for():
     result = backcheck.check(numpy_softmax, numpy_softmax, SIGNATURE, cases=6, seed=1)
-    assert "not run: gradients, since the function gave none" in str(result)
+    assert result.verdict == "inconclusive"
+    assert "the function gave no w_grad, x_grad" in str(result)
+    constant = "x: nograd [N, D], w: nograd [D]"
+    assert backcheck.check(numpy_softmax, numpy_softmax, constant, cases=6, seed=1).passed
 
 
 def test_jax():

@@ -4,13 +4,10 @@ import pytest
 
 pytest.importorskip("torch")
 
-import more_operators
-import nonlinear_operators
+from measure_check import OPERATORS
 
 import backcheck
-from backcheck._check import shrinker
-
-OPERATORS = nonlinear_operators.OPERATORS | more_operators.OPERATORS
+from backcheck._check import failure, shrinker
 
 
 @pytest.mark.parametrize(
@@ -28,6 +25,7 @@ def test_a_correct_kernel_passes(name, variant):
 )
 def test_a_fault_is_caught_by_its_values(name, fault, monkeypatch):
     monkeypatch.setattr(shrinker, "_SECONDS", 0)
+    monkeypatch.setattr(failure, "_MOST_FINDINGS", 1)
     op = OPERATORS[name]
     result = backcheck.check(op.faults[fault], op.reference, op.signature, seed=1)
     assert result.verdict == "failed", result

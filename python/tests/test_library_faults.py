@@ -46,6 +46,14 @@ def test_torch_sums_the_bias_gradient_of_layer_norm_in_bfloat16(torch):
     assert bias.grad.tolist() == [256, 256]
 
 
+def test_torch_sums_the_gradient_of_attention_s_values_in_bfloat16(torch):
+    q, k = (torch.zeros(1, 1, rows, 8, dtype=torch.bfloat16) for rows in (65536, 1))
+    v = torch.ones_like(k, requires_grad=True)
+    out = torch.nn.functional.scaled_dot_product_attention(q, k, v)
+    out.backward(torch.full_like(out, 0.75))
+    assert v.grad[0, 0, 0, 0] > 1.1 * 49152
+
+
 def test_torch_reads_the_factors_of_a_16_bit_addmm_whose_alpha_is_0(torch):
     one = torch.ones(1, 1)
     assert torch.addmm(one, one * nan, one, alpha=0) == 1

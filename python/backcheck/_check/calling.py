@@ -4,10 +4,11 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from backcheck._check.case import Case, gradient_name
+from backcheck._check import derivatives, modules
+from backcheck._check.case import FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
 from backcheck._check.float_mode import in_float_mode
 from backcheck._check.formats import FORMATS
 from backcheck._check.signature import Signature
@@ -53,6 +54,8 @@ def likely_frameworks(function: Any) -> list[str]:
 
 def _keywords(function: Callable[..., Any], signature: Signature) -> set[str]:
     """Arguments go by name if the function has all their names; else only its attributes may."""
+    if modules.module_of(function) is function:
+        function = function.forward
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
@@ -74,10 +77,25 @@ def _keywords(function: Callable[..., Any], signature: Signature) -> set[str]:
     return keywords
 
 
+@functools.cache
+def _alias() -> Callable[[Array], Array]:
+    methods = {
+        "forward": staticmethod(lambda _, leaf: leaf.detach()),
+        "backward": staticmethod(lambda _, gradient: gradient),
+    }
+    return type("Alias", (sys.modules["torch"].autograd.Function,), methods).apply  # type: ignore[attr-defined, no-any-return]
+
+
+def _writable(leaf: Array) -> Array:
+    """The same memory as the result of an earlier layer, since a leaf may not be changed."""
+    return _alias()(leaf)
+
+
 @dataclass(frozen=True)
 class Forward:
     outputs: Tensors
     pullback: Pullback | None  # None where there is no autograd
+    dirty: set[str] = field(default_factory=set)  # inputs whose change autograd was told of
 
 
 class Function:
@@ -98,30 +116,58 @@ class Function:
     def run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
         in_its_mode = in_float_mode(self._float_mode)
         forward = in_its_mode(self._run)(case, tensors, wanted)
-        return Forward(forward.outputs, forward.pullback and in_its_mode(forward.pullback))
+        pullback = forward.pullback and in_its_mode(forward.pullback)
+        return Forward(forward.outputs, pullback, forward.dirty)
 
     def _run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+        if case.derivative == FORWARD_MODE:
+            wanted = ()
         if wanted and self.framework.name == "jax":
             return self._run_jax(case, tensors, wanted)
-        tensors = {k: self._leaf(v) if k in wanted else v for k, v in tensors.items()}
-        returned = self._call(case, tensors)
+        tracked = case.wanted if case.derivative else wanted
+        leaves = {key: self._leaf(tensors[key]) for key in tracked}
+        given = tensors | leaves
+        is_torch = self.framework.name == "torch"
+        if is_torch and not case.derivative:
+            given |= {key: _writable(leaf) for key, leaf in leaves.items()}
+        histories = {key: given[key].grad_fn for key in leaves if is_torch}
+        returned = self._call(case, given)
         if isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1]):
             return Forward(self._named(returned[0]), self._own_pullback(returned[1], case))
-        outputs = self._named(returned)
+        outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
-        leaves = {key: tensors[key] for key in wanted}
-        return Forward(outputs, functools.partial(self._autograd, outputs, leaves))
+        dirty = {key for key, history in histories.items() if given[key].grad_fn is not history}
+        # With no gradient there is no history, but `mark_dirty` must return the tensor.
+        dirty |= {k for k in given.keys() - leaves if any(given[k] is y for y in outputs.values())}
+        retains = case.probe == SECOND_BACKWARD
+        return Forward(outputs, functools.partial(self._autograd, outputs, leaves, retains), dirty)
 
     def _call(self, case: Case, tensors: Tensors) -> Any:
+        if not case.derivative:
+            return self._call_itself(case, tensors)
+        constant = {i for i, out in enumerate(self.signature.outputs) if "nograd" in out.words}
+
+        def differentiable(inputs: Tensors) -> Tensors:
+            outputs = self._named(self._call_itself(case, tensors | inputs)).items()
+            return {
+                n: y for i, (n, y) in enumerate(outputs) if self.is_float(y) and i not in constant
+            }
+
+        derive = derivatives.tangents if case.derivative == FORWARD_MODE else derivatives.slopes
+        return derive(self.framework, differentiable, {key: tensors[key] for key in case.wanted})
+
+    def _call_itself(self, case: Case, tensors: Tensors) -> Any:
         arguments = {n: tensors.get(n, case.scalars.get(n)) for n in self.signature.arguments}
+        arguments |= {name: tensors[other] for name, other in case.aliases.items()}
         for tensor in self.signature.tensors:
             if tensor.is_sparse and tensor.key in tensors:
                 parts = ("values", "row_offsets", "col_indices", "indices")
                 fields = {part: tensors.get(f"{tensor.name}.{part}") for part in parts}
                 arguments[tensor.name] = Sparse(shape=tensor.shape(case.scalars), **fields)
         by_name = {name: arguments.pop(name) for name in self._keywords}
-        return self.function(*arguments.values(), **by_name)
+        function = modules.bound(self.function, self.signature, tensors)
+        return function(*arguments.values(), **by_name)
 
     def _named(self, returned: Any) -> Tensors:
         declared = [output.name for output in self.signature.outputs]
@@ -140,6 +186,10 @@ class Function:
             if not self.framework.owns(value):
                 kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
                 raise WrongResult(f"{name} is a {kind}; return an array of {self.framework.name}")
+            if "complex" in self.framework.dtype_of(value):
+                if self.framework.name != "torch":
+                    raise WrongResult(f"{name} is complex; return its real and imaginary parts")
+                outputs[name] = sys.modules["torch"].view_as_real(value.resolve_conj())
         return outputs
 
     def _leaf(self, tensor: Array) -> Array:
@@ -150,7 +200,9 @@ class Function:
             tensor.stop_gradient = False
         return tensor
 
-    def _autograd(self, outputs: Tensors, leaves: Tensors, cotangents: Tensors) -> Tensors:
+    def _autograd(
+        self, outputs: Tensors, leaves: Tensors, retains: bool, cotangents: Tensors
+    ) -> Tensors:
         library = sys.modules[self.framework.name]
         is_torch = self.framework.name == "torch"
         tracked = [
@@ -164,6 +216,7 @@ class Function:
             [outputs[name] for name in tracked],
             list(leaves.values()),
             [cotangents[name] for name in tracked],
+            retain_graph=retains,
             allow_unused=True,
         )
         # An embedding may give a sparse gradient.
@@ -175,7 +228,8 @@ class Function:
         order: list[str] = []  # JAX sorts the keys
 
         def floats_of(leaves: Tensors) -> tuple[Tensors, Tensors]:
-            outputs = self._named(self._call(case, tensors | leaves))
+            returned = self._call(case, tensors | leaves)
+            outputs = returned if case.derivative else self._named(returned)
             order[:] = outputs
             return {name: v for name, v in outputs.items() if self.is_float(v)}, outputs
 

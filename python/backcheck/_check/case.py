@@ -13,7 +13,11 @@ from backcheck._check.values import STYLES, Shape
 REPEAT = "repeat"
 SAME_ADDRESSES = "new data at the same addresses"
 INTERLEAVED = "another call between forward and backward"
-PROBES = (REPEAT, SAME_ADDRESSES, INTERLEAVED)
+SECOND_BACKWARD = "a second backward through one graph"
+PROBES = (REPEAT, SAME_ADDRESSES, INTERLEAVED, SECOND_BACKWARD)
+
+FORWARD_MODE = "forward mode"
+SECOND_ORDER = "second derivatives"
 
 COTANGENTS = "cotangents"  # stands for them all in `Case.layouts`
 
@@ -43,6 +47,9 @@ class Case:
     probe: str | None = None
     cotangents: Arrays = field(default_factory=dict)  # by output
     keeps_end: bool = False  # how `cotangents` are to be cut, once the sizes have shrunk
+    aliases: dict[str, str] = field(default_factory=dict)  # arguments that are another's tensor
+    derivative: str | None = None  # judged in place of the function itself
+    draws: tuple[Values, ...] | None = None  # in place of the reference's own random ones
 
     def settle_cotangents(self, shapes: dict[str, Shape]) -> None:
         """Only the reference knows the outputs' shapes, so these are drawn or cut last."""
@@ -73,11 +80,13 @@ class Case:
         lines += [f"{t.name}: None" for t in signature.tensors if t.key not in self.arrays]
         rows = [(key, key, self.dtype_of(key, signature), v) for key, v in self.arrays.items()]
         rows += [(gradient_name(k), COTANGENTS, self.dtype, v) for k, v in self.cotangents.items()]
+        rows = [row for row in rows if row[0] not in self.aliases]
         for name, key, dtype, values in rows:
             layout = self.layout_of(key, values)
             view = f", {layout}" if layout else ""
             lines.append(f"{name}: {dtype} {list(values.shape)}{view} = {_listed(values, dtype)}")
-        return "\n".join(lines + ([f"with {self.probe}"] if self.probe else []))
+        lines += [f"{name}: the same tensor as {other}" for name, other in self.aliases.items()]
+        return "\n".join(lines + [f"with {it}" for it in (self.probe, self.derivative) if it])
 
 
 def number(value: Any, dtype: str) -> str:

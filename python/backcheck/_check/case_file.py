@@ -25,7 +25,8 @@ def save(case: Case, signature: Signature, folder: Path, name: str) -> Path:
     for key, values in case.arrays.items():
         entries[key] = values.astype(case.dtype_of(key, signature).replace("bfloat16", "float32"))
     entries |= {_COTANGENT + output: values for output, values in case.cotangents.items()}
-    conduct = {"gradients": case.wanted, "layouts": case.layouts, "seed": case.seed}
+    conduct: dict[str, Any] = {"gradients": case.wanted, "layouts": case.layouts, "seed": case.seed}
+    conduct |= {"aliases": case.aliases, "derivative": case.derivative}
     entries |= {_CONDUCT: json.dumps(conduct), "check.signature": signature.text}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
@@ -84,4 +85,6 @@ def _case_of(entries: Arrays, signature: Signature) -> Case:
         conduct["seed"],
         layouts=conduct["layouts"],
         cotangents=cotangents,
+        aliases=conduct.get("aliases", {}),
+        derivative=conduct.get("derivative"),
     )

@@ -1,6 +1,7 @@
 """What a kernel's author declares, in the words that `verify` takes."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from backcheck._check.formats import FORMATS, Format
@@ -62,3 +63,13 @@ class Habits:
             if not re.fullmatch(r"contiguous|alignment=\d+", word):
                 raise ValueError(f"habits: expected contiguous or alignment=BYTES, got {word!r}")
         return Habits("contiguous" in words, any(word != "contiguous" for word in words))
+
+
+def overwritten(
+    names: str | Iterable[str], tensors: Iterable[str], outputs: Iterable[str]
+) -> frozenset[str]:
+    declared = frozenset(names.replace(",", " ").split() if isinstance(names, str) else names)
+    known = [*tensors, *(f"cotangent.{name}" for name in sorted(outputs))]
+    if unknown := sorted(map(str, declared - set(known))):
+        raise ValueError(f"overwrites: expected some of {', '.join(known)}, got {unknown[0]!r}")
+    return declared

@@ -11,6 +11,7 @@ from backcheck._check.declarations import Arithmetic
 from backcheck._check.expression import SignatureError
 from backcheck._check.finding import traceback_of
 from backcheck._check.oracle import Oracle
+from backcheck._check.randomness import UnknownDraws
 from backcheck._check.signature import Signature
 from backcheck._errors import Unsupported
 
@@ -49,7 +50,7 @@ def oracle_for(
                 oracle.expect(replace(case), Arithmetic.declared("", case.dtype))
             except SignatureError:
                 raise
-            except Unsupported:
+            except (Unsupported, UnknownDraws):
                 pass
             except Exception as error:
                 problems.setdefault(

@@ -58,15 +58,15 @@ def partial_derivatives(
     return gradient, doubts
 
 
-def disagreement(
+def disagrees(
     forward: Evaluate,
     arrays: Arrays,
     cotangents: Arrays,
     key: str,
     gradient: Values,
     rng: np.random.Generator,
-) -> tuple[float, float] | None:
-    """The gradient's slope in a random direction and the measured one, if they differ.
+) -> bool:
+    """Whether the gradient's slope in a random direction differs from the measured one.
 
     The long step serves a reference that works partly in float32, and the short one a curved one.
     """
@@ -85,5 +85,5 @@ def disagreement(
         if not abs(change - step * claimed) > doubt + step**2 * np.sum(
             np.abs(gradient * direction)
         ):
-            return None
-    return claimed, change / step
+            return False
+    return True

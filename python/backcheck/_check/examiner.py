@@ -2,24 +2,28 @@
 
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Container
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from backcheck._check import differences
+from backcheck._check import differences, randomness
 from backcheck._check.calling import Function
-from backcheck._check.case import REPEAT, Case, gradient_name
+from backcheck._check.case import REPEAT, SECOND_BACKWARD, Case, gradient_name
 from backcheck._check.declarations import Arithmetic
 from backcheck._check.expression import SignatureError
 from backcheck._check.finding import Finding, traceback_of
+from backcheck._check.formats import Values
 from backcheck._check.judge import MOST_SIMULATIONS, judge
-from backcheck._check.kernel import Answer, run_kernel
+from backcheck._check.kernel import Answer, Outcome, run_kernel
 from backcheck._check.oracle import Expectation, Oracle
+from backcheck._check.randomness import Dropout, UnknownDraws
 from backcheck._check.simulation import TooLarge
 from backcheck._errors import Unsupported
 
-DIFFERENCES = "finite differences"
+UNCHANGED = "unchanged inputs"
 
 
 class NoReference(Exception):
@@ -31,6 +35,16 @@ class Held:
     answers: dict[str, Answer]
     expectation: Expectation
     kernel_seconds: float
+    probe: str | None  # the case's, if the kernel took it
+
+
+@dataclass(frozen=True)
+class _Trial:
+    case: Case  # with the kernel's draws, if it made any
+    outcome: Outcome
+    expectation: Expectation
+    seconds: float
+    mask: Values | None = None  # of a dropout, with NaN where it is not known
 
 
 @dataclass(frozen=True)
@@ -39,37 +53,113 @@ class Examiner:
     oracle: Oracle
     arithmetic: str
     deterministic: bool
+    overwrites: frozenset[str]
+
+    def expect(self, case: Case, most_cost: float = math.inf) -> Expectation:
+        try:
+            return self.oracle.expect(
+                case, Arithmetic.declared(self.arithmetic, case.dtype), most_cost
+            )
+        except (Unsupported, SignatureError, TooLarge, UnknownDraws):
+            raise
+        except Exception as error:
+            raise NoReference(traceback_of(error)) from error
 
     def examine(
         self,
         case: Case,
         *,
         most_simulations: int = MOST_SIMULATIONS,
-        most_elements: float = math.inf,
+        most_cost: float = math.inf,
+        known: Container[tuple[str, str]] = (),
+        only: str | None = None,
     ) -> Held:
-        """Raises a Finding, Unsupported, NoReference or TooLarge."""
-        arithmetic = Arithmetic.declared(self.arithmetic, case.dtype)
+        """Raises a Finding, Unsupported, NoReference, UnknownDraws or TooLarge.
+
+        It passes over results and inputs with a finding that is `known` by its check and subject,
+        and over all results but `only`, if that is given.
+        """
+        expectation = self.expect(case, most_cost)
+        passed_over = {
+            n for n in expectation.values if ("values", n) in known or only not in (None, n)
+        }
+
+        def judged(trial: _Trial) -> _Trial:
+            answers, expected = trial.outcome.answers, trial.expectation
+            judge(
+                answers,
+                expected,
+                self.oracle,
+                trial.case,
+                most_simulations=most_simulations,
+                known=passed_over,
+            )
+            return trial
+
+        probe = case.probe
+        first = judged(
+            self._run(replace(case, probe=None) if probe == SECOND_BACKWARD else case, expectation)
+        )
+        for name in first.outcome.overwritten:
+            if name not in self.overwrites and (UNCHANGED, name) not in known:
+                advice = f'if it means to, declare overwrites=["{name}"]'
+                raise Finding(UNCHANGED, f"it wrote to {name}; {advice}", name)
+        if probe == REPEAT:
+            self._compare(first, judged(self._run(case, expectation)))
+        elif probe == SECOND_BACKWARD:
+            again = self._backward_twice(case, expectation, first.outcome)
+            probe = probe if again and judged(again) else None
+        return Held(first.outcome.answers, first.expectation, first.seconds, probe)
+
+    def _backward_twice(self, case: Case, expectation: Expectation, once: Outcome) -> _Trial | None:
+        """None if the kernel uses its inputs up, or says with an error that it cannot."""
+        if any(name in case.arrays for name in once.overwritten):
+            return None
         try:
-            expectation = self.oracle.expect(case, arithmetic, most_elements)
-        except (Unsupported, SignatureError, TooLarge):
-            raise
-        except Exception as error:
-            raise NoReference(traceback_of(error)) from error
+            return self._run(case, expectation)
+        except Finding as finding:
+            if finding.check != "error":
+                raise
+            return None
+
+    def _run(self, case: Case, expectation: Expectation) -> _Trial:
+        arithmetic = Arithmetic.declared(self.arithmetic, case.dtype)
+        dropout = (
+            Dropout.of(self.oracle, case, arithmetic, expectation) if expectation.draws else None
+        )
+        log: list[randomness.Draw] = []
+        watching: AbstractContextManager[object] = nullcontext()
+        if expectation.draws and not dropout:
+            # While its operations are watched, a compiled function would not run compiled.
+            is_compiled = hasattr(self.kernel.function, "_torchdynamo_orig_callable")
+            if self.kernel.framework.name != "torch" or is_compiled:
+                raise UnknownDraws
+            from backcheck._check import draws_torch
+
+            watching = draws_torch.logging(log)
         start = time.perf_counter()
-        answers = run_kernel(self.kernel, case, expectation.values)
-        seconds = time.perf_counter() - start
-        judge(answers, expectation, most_simulations)
-        if case.probe == REPEAT:
-            again = run_kernel(self.kernel, case, expectation.values)
-            judge(again, expectation, most_simulations)
-            for name, answer in answers.items() if self.deterministic else ():
-                if answer.values.tobytes() != again[name].values.tobytes():
+        outcome = run_kernel(self.kernel, case, expectation.values, watching)
+        seconds, known = time.perf_counter() - start, None
+        if dropout:
+            mask, known = dropout.mask_of(outcome.answers)
+            case = replace(case, draws=(mask,))
+        elif expectation.draws:
+            case = replace(case, draws=randomness.matched(log, expectation.draws))
+        return _Trial(
+            case, outcome, self.expect(case) if case.draws else expectation, seconds, known
+        )
+
+    def _compare(self, first: _Trial, second: _Trial) -> None:
+        if self.deterministic:
+            for name, answer in first.outcome.answers.items():
+                if answer.values.tobytes() != second.outcome.answers[name].values.tobytes():
                     message = f"{name} differs between two runs, but is declared deterministic"
                     raise Finding("repeat", message, name)
-        return Held(answers, expectation, seconds)
+        elif first.mask is not None and second.mask is not None:
+            randomness.check_fresh(first.mask, second.mask, first.expectation.draws[0].kept)
 
-    def check_reference(self, case: Case) -> bool:
-        """Raises a Finding if autograd's gradient is not the reference's slope; says if it ran."""
+    def gradients_off_the_slope(self, case: Case) -> list[str] | None:
+        """Those of the reference's own that are not the slope of its forward; None if unknown."""
         rng = np.random.default_rng(case.seed)
         # Off the ties and kinks on which rounded values often sit.
         arrays = case.arrays | {
@@ -79,21 +169,12 @@ class Examiner:
         forward = partial(self.oracle.forward, case)
         try:
             results = self.oracle.results(case, arrays, case.cotangents)
-            slopes = {
-                key: differences.disagreement(
+            return [
+                gradient_name(key)
+                for key in case.wanted
+                if differences.disagrees(
                     forward, arrays, case.cotangents, key, results[gradient_name(key)], rng
                 )
-                for key in case.wanted
-            }
+            ]
         except Exception:  # it may insist on a range that the steps have left
-            return False
-        for key, pair in slopes.items():
-            if pair:
-                raise Finding(
-                    DIFFERENCES,
-                    f"the reference's own {gradient_name(key)} is not the slope of its forward\n"
-                    f"in one direction autograd gives {pair[0]:.6g}, differences {pair[1]:.6g}\n"
-                    f"look in it for a detach or a custom backward, or mark {key} nograd",
-                    key,
-                )
-        return True
+            return None

@@ -1,8 +1,12 @@
+import dis
+import re
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
+_LAUNCHERS = ("torch", "triton", "jax", "jaxlib", "cupy", "paddle", "numba", "numpy")
+_FAILED_LAUNCH = re.compile(r"launch|cuda.?error|invalid configuration|out of (res|mem)", re.I)
 
 
 @dataclass
@@ -13,6 +17,7 @@ class Finding(Exception):
     message: str
     subject: str = ""  # an output, or a type of exception: shrinking keeps to it
     excess: float = float("inf")  # the error, in allowances
+    is_refusal: bool = False  # the kernel's own code raised it
 
     def __str__(self) -> str:
         return f"{self.check}: {self.message}"
@@ -24,3 +29,15 @@ def traceback_of(error: BaseException) -> str:
     theirs = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]
     lines = [*traceback.format_list(theirs[-6:]), *traceback.format_exception_only(error)]
     return "".join(lines).rstrip()
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether a `raise` or an `assert` outside the frameworks made it, and no failed launch."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    if not last or _FAILED_LAUNCH.search(str(error)):
+        return False
+    frame = last.tb_frame
+    is_raise = dis.opname[frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and frame.f_globals.get("__name__", "").partition(".")[0] not in _LAUNCHERS

@@ -1,18 +1,23 @@
 """Compares a kernel's answers with an expectation, element by element."""
 
+import contextlib
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from backcheck._check.case import number
+from backcheck._check.bias import check_bias
+from backcheck._check.case import SECOND_ORDER, Case, number
 from backcheck._check.finding import Finding
-from backcheck._check.formats import FORMATS, Values
+from backcheck._check.formats import FORMATS, Values, typical
 from backcheck._check.kernel import Answer
-from backcheck._check.oracle import Expectation
+from backcheck._check.oracle import Expectation, Oracle
+from backcheck._check.ties import Ties
 
 FEWEST_SIMULATIONS = 4
 MOST_SIMULATIONS = 128
+_SIMULATIONS_BEFORE_TIES = 12
 
 
 @dataclass
@@ -21,16 +26,26 @@ class Tally:
     exact: int = 0
     elements: Counter[str] = field(default_factory=Counter)  # by output
     strong: Counter[str] = field(default_factory=Counter)
+    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)  # the least and the most
 
-    def add(self, answers: dict[str, Answer], expectation: Expectation) -> None:
-        self.cases += 1
+    def add(self, case: Case, answers: dict[str, Answer], expectation: Expectation) -> None:
+        self.cases += not case.derivative
+        # What a true zero's terms are taken to be as large as.
+        terms = max(map(typical, (*expectation.values.values(), *case.cotangents.values())))
         for name, answer in answers.items():
             values, allowance = expectation.values[name], expectation.allowance(name)
             is_exact = (allowance == 0) & ~np.isnan(values)
+            is_zero = (np.abs(values) < allowance * 2.0**-16) & (allowance < terms / 8)
             least = allowance + (_form_spacing(answer, np.zeros(())) / 2)
-            self.elements[name] += values.size
+            label = f"{name} of the {SECOND_ORDER}" if case.derivative == SECOND_ORDER else name
+            self.elements[label] += values.size
             self.exact += int(is_exact.sum())
-            self.strong[name] += int((is_exact | (least < np.abs(values))).sum())
+            self.strong[label] += int((is_exact | is_zero | (least < np.abs(values))).sum())
+
+    def reach(self, sizes: dict[str, int]) -> None:
+        for name, size in sizes.items():
+            least, most = self.sizes.get(name, (size, size))
+            self.sizes[name] = min(least, size), max(most, size)
 
 
 def _form_spacing(answer: Answer, values: Values) -> Values:
@@ -50,18 +65,52 @@ def _outside(answer: Answer, expected: Values, allowance: Values, among: Values)
     )
 
 
-def judge(answers: dict[str, Answer], expectation: Expectation, most_simulations: int) -> None:
-    """Raises a Finding. Allowances only grow, so stopping once all hold changes no verdict."""
-    while expectation.simulations < FEWEST_SIMULATIONS:
-        expectation.simulate()
+def judge(
+    answers: dict[str, Answer],
+    expectation: Expectation,
+    oracle: Oracle,
+    case: Case,
+    *,
+    most_simulations: int,
+    known: Container[str],
+) -> None:
+    """Raises a Finding in a result that is not `known` to be wrong.
+
+    Allowances only grow, so stopping once all hold changes no verdict.
+    """
+    expectation.simulate_at_least(FEWEST_SIMULATIONS)
+    ties = Ties(oracle, case, answers, expectation)
     for name, answer in answers.items():
+        if name in known:
+            continue
         expected = expectation.values[name]
         close = np.abs(answer.values - expected) <= expectation.allowance(name)
-        suspects = np.flatnonzero(~close)
-        while (suspects := _outside(answer, expected, expectation.allowance(name), suspects)).size:
-            if expectation.simulations >= most_simulations:
-                raise _finding(name, answer, expected, expectation.allowance(name), suspects)
-            expectation.simulate()
+        wrong, excused = np.flatnonzero(~close), None
+        while (wrong := _outside(answer, expected, expectation.allowance(name), wrong)).size:
+            if excused is None and expectation.simulations >= _SIMULATIONS_BEFORE_TIES:
+                excused = ties.excused(name).reshape(-1)
+                wrong = wrong[~excused[wrong]]
+            elif expectation.simulations >= most_simulations:
+                raise _finding(name, answer, expected, expectation.allowance(name), wrong)
+            else:
+                expectation.simulate()
+        _check_finite(name, answer, expectation, oracle, case)
+        check_bias(name, answer, expectation, oracle, case)
+
+
+def _check_finite(
+    name: str, answer: Answer, expectation: Expectation, oracle: Oracle, case: Case
+) -> None:
+    """However wide the allowance, unless the reference itself does no better in that type."""
+    if answer.dtype not in FORMATS or expectation.may_overflow:
+        return
+    expected = expectation.values[name]
+    wrong = ~np.isfinite(answer.values) & (np.abs(expected) < FORMATS[answer.dtype].largest / 2)
+    if wrong.any():
+        with contextlib.suppress(Exception):  # it need only take float64
+            wrong &= np.isfinite(oracle.in_own_type(case)[name])
+    if wrong.any():
+        raise _finding(name, answer, expected, expectation.allowance(name), np.flatnonzero(wrong))
 
 
 def _finding(

@@ -1,14 +1,22 @@
 """Runs the function under test on a case, and watches its conduct."""
 
 import textwrap
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from backcheck._check import layouts
 from backcheck._check.calling import Function, Tensors, WrongResult, name_of
-from backcheck._check.case import COTANGENTS, INTERLEAVED, SAME_ADDRESSES, Case, gradient_name
-from backcheck._check.finding import Finding, traceback_of
+from backcheck._check.case import (
+    COTANGENTS,
+    INTERLEAVED,
+    SAME_ADDRESSES,
+    SECOND_BACKWARD,
+    Case,
+    gradient_name,
+)
+from backcheck._check.finding import Finding, is_refusal, traceback_of
 from backcheck._check.formats import FORMATS, Arrays, Values
 from backcheck._errors import Unsupported
 from backcheck._frameworks import Array
@@ -27,17 +35,28 @@ class _Buffer:
     given: Values
     storage: Array
     view: Array
+    gaps: Values  # the part of the storage that the view does not show
 
 
-def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answer]:
-    """The outputs and gradients. Raises a Finding, or Unsupported."""
+@dataclass(frozen=True)
+class Outcome:
+    answers: dict[str, Answer]  # the outputs and gradients
+    overwritten: list[str]  # inputs and cotangents, without autograd being told
+
+
+def run_kernel(
+    kernel: Function, case: Case, expected: Arrays, watching: AbstractContextManager[object]
+) -> Outcome:
+    """Raises a Finding, or Unsupported. The forward that is judged runs inside `watching`."""
     from backcheck import _native  # not on importing the package
 
     described = textwrap.indent(case.describe(kernel.signature), "  ")
     note = f"backcheck: {name_of(kernel.function)} crashed on this case:\n{described}\n"
     try:
         with kernel.framework.scope():
-            return _native.with_crash_note(note, _Run(kernel, case, expected).answers)
+            return _native.with_crash_note(
+                note, lambda: _Run(kernel, case, expected).outcome(watching)
+            )
     except (Unsupported, Finding):
         raise
     except WrongResult as error:
@@ -46,7 +65,9 @@ def run_kernel(kernel: Function, case: Case, expected: Arrays) -> dict[str, Answ
         if reason := kernel.framework.why_ruined():
             raise Finding(RUINED, reason) from None
         message = f"it raised an exception\n{traceback_of(error)}"
-        raise Finding("error", message, type(error).__name__) from None
+        raise Finding(
+            "error", message, type(error).__name__, is_refusal=is_refusal(error)
+        ) from None
 
 
 class _Run:
@@ -55,11 +76,12 @@ class _Run:
         self.framework = kernel.framework
         self.buffers: dict[str, _Buffer] = {}
 
-    def answers(self) -> dict[str, Answer]:
+    def outcome(self, watching: AbstractContextManager[object]) -> Outcome:
         case = self.case
         inputs = self._place_inputs()
         self._poison_free_memory()
-        forward = self.kernel.run(case, inputs, case.wanted)
+        with watching:
+            forward = self.kernel.run(case, inputs, case.wanted)
         names = [name for name in self.expected if name not in map(gradient_name, case.wanted)]
         if set(forward.outputs) != set(names):
             returned = ", ".join(forward.outputs)
@@ -71,21 +93,28 @@ class _Run:
                 if not _same(self._read(name, forward.outputs[name]).values, answers[name].values):
                     raise Finding("repeat", f"the next call overwrote {name}", name)
         if forward.pullback and case.wanted and case.cotangents:
+            if case.probe == SECOND_BACKWARD:
+                forward.pullback(self._place_cotangents(answers))
             cotangents = self._place_cotangents(answers)
             self._poison_free_memory()
             for key, gradient in forward.pullback(cotangents).items():
                 zeros = Answer(np.zeros(case.arrays[key].shape), case.dtype)
                 name = gradient_name(key)
                 answers[name] = zeros if gradient is None else self._read(name, gradient)
+        overwritten = []
         for name, buffer in self.buffers.items():
-            if not _same(self.framework.to_numpy(buffer.storage), buffer.given):
-                raise Finding("unchanged inputs", f"it wrote to {name}, or around it", name)
-        return answers
+            stored = self.framework.to_numpy(buffer.storage)
+            if not _same(stored[buffer.gaps], buffer.given[buffer.gaps]):
+                raise Finding("guard bands", f"it wrote between the elements of {name}", name)
+            if not _same(stored, buffer.given) and name not in forward.dirty:
+                overwritten.append(name)
+        return Outcome(answers, overwritten)
 
     def _buffer(self, values: Values, dtype: str, layout: str | None) -> _Buffer:
         given = layouts.storage_for(values, layout)
         storage = self.framework.from_numpy(given, dtype)
-        return _Buffer(given, storage, layouts.view_of(storage, values.shape, layout))
+        gaps = np.isnan(layouts.storage_for(np.zeros(values.shape, np.float16), layout))
+        return _Buffer(given, storage, layouts.view_of(storage, values.shape, layout), gaps)
 
     def _inputs(self, arrays: Arrays) -> dict[str, _Buffer]:
         case, signature = self.case, self.kernel.signature
@@ -113,7 +142,7 @@ class _Run:
             if self.framework.name in layouts.FRAMEWORKS_WITH_VIEWS:
                 for key, decoy in decoys.items():
                     decoy.storage[...] = self.buffers[key].storage
-                    self.buffers[key] = _Buffer(self.buffers[key].given, decoy.storage, decoy.view)
+                    self.buffers[key] = replace(decoy, given=self.buffers[key].given)
         return {key: buffer.view for key, buffer in self.buffers.items()}
 
     def _place_cotangents(self, outputs: dict[str, Answer]) -> Tensors:
@@ -121,7 +150,7 @@ class _Run:
             name: self._buffer(values, outputs[name].dtype, self.case.layout_of(COTANGENTS, values))
             for name, values in self.case.cotangents.items()
         }
-        self.buffers |= {gradient_name(name): buffer for name, buffer in placed.items()}
+        self.buffers |= {f"cotangent.{name}": buffer for name, buffer in placed.items()}
         return {name: buffer.view for name, buffer in placed.items()}
 
     def _poison_free_memory(self) -> None:

@@ -4,18 +4,19 @@ import importlib
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
 
 from backcheck._check import differences
 from backcheck._check.calling import Function, Tensors, WrongResult
-from backcheck._check.case import Case, gradient_name
+from backcheck._check.case import FORWARD_MODE, Case, gradient_name
 from backcheck._check.declarations import Arithmetic
 from backcheck._check.expression import SignatureError
 from backcheck._check.formats import FORMATS, Arrays, Values, largest_finite, typical
-from backcheck._check.simulation import MARGIN, Error, Tape, error_of_sum
+from backcheck._check.randomness import Draw, UnknownDraws
+from backcheck._check.simulation import MARGIN, Error, Sharing, Tape, error_of_sum
 
 TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")
@@ -27,19 +28,31 @@ class Expectation:
     """An allowance is the furthest that any simulation has strayed so far, plus a floor."""
 
     def __init__(
-        self, results: Arrays, simulate: Callable[[np.random.Generator, bool], Arrays], seed: int
+        self, results: Arrays, simulate: Callable[[np.random.Generator, Sharing], Arrays], seed: int
     ) -> None:
         self.values = {name: values.copy() for name, values in results.items()}
         self.floors = {name: np.zeros(values.shape) for name, values in results.items()}
         self._strays = {name: np.zeros(values.shape) for name, values in results.items()}
         self._simulate, self._rng = simulate, np.random.default_rng(seed)
         self.simulations = 0
+        self.cost = 0  # of the reference, as a tape counts it
+        self.may_overflow = False  # in 16 bits, where a kernel is excused for that
+        self.draws: list[Draw] = []
 
     def allowance(self, name: str) -> Values:
         return np.asarray(self._strays[name] + self.floors[name])
 
+    def as_rounded(self, name: str) -> Values:
+        """One simulation whose errors are shared as real ones are. It widens no allowance."""
+        return self._simulate(self._rng, Sharing.AS_ROUNDED)[name]
+
+    def simulate_at_least(self, count: int) -> None:
+        while self.simulations < count:
+            self.simulate()
+
     def simulate(self) -> None:
-        for name, values in self._simulate(self._rng, self.simulations % 2 == 1).items():
+        sharing = Sharing.BY_VALUE if self.simulations % 2 else Sharing.NONE
+        for name, values in self._simulate(self._rng, sharing).items():
             exact = self.values[name]
             stray = np.abs(np.subtract(values, exact, dtype=np.float64))
             stray = np.where(values == exact, 0, np.where(np.isnan(stray), np.inf, stray))
@@ -50,32 +63,50 @@ class Expectation:
 class Oracle:
     def __init__(self, reference: Function) -> None:
         self.reference, self.framework = reference, reference.framework
+        self.outputs: set[str] = set()  # the names seen so far
 
     def expect(
-        self, case: Case, arithmetic: Arithmetic, most_elements: float = math.inf
+        self, case: Case, arithmetic: Arithmetic, most_cost: float = math.inf
     ) -> Expectation:
         """Settles the case's cotangents too. Raises what the reference raises."""
         if self.framework.name in TAPED:
-            expectation = self._from_tape(case, Tape(arithmetic, most_elements))
+            expectation = self._from_tape(case, Tape(arithmetic, most_cost))
         else:
             expectation = self._from_conditioning(case, arithmetic)
         # A backward may start from the saved outputs.
         outputs = (expectation.values[name] for name in case.cotangents)
         if any(largest_finite(output) > FORMATS[case.dtype].largest for output in outputs):
+            expectation.may_overflow = True
             for key in case.wanted:
                 expectation.floors[gradient_name(key)][...] = np.inf
         return expectation
 
     def forward(self, case: Case, arrays: Arrays) -> Arrays:
-        with self._scope():
+        with self._scope(), self._drawing(case, []):
             return self._run(
                 lambda t: self.reference.run(case, t, ()).outputs, self._tensors(arrays)
             )
 
     def results(self, case: Case, arrays: Arrays, cotangents: Arrays) -> Arrays:
         """The outputs, and the gradients by autograd."""
-        with self._scope():
+        with self._scope(), self._drawing(case, []):
             return self._run(partial(self._evaluate, case), self._tensors(arrays, cotangents))
+
+    def in_own_type(self, case: Case) -> Arrays:
+        """The same, with the inputs in the types that the kernel gets."""
+        signature, convert = self.reference.signature, self.framework.from_numpy
+        with self._scope(), self._drawing(case, []):
+            tensors = {k: convert(v, case.dtype_of(k, signature)) for k, v in case.arrays.items()}
+            tensors |= {_COTANGENT + k: convert(v, case.dtype) for k, v in case.cotangents.items()}
+            results = self._evaluate(case, tensors)
+            return {name: self.framework.to_numpy(value) for name, value in results.items()}
+
+    def _drawing(self, case: Case, log: list[Draw]) -> AbstractContextManager[object]:
+        if self.framework.name != "torch":
+            return nullcontext()
+        from backcheck._check import draws_torch
+
+        return draws_torch.replaying(log, case.draws, case.seed)
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -117,6 +148,10 @@ class Oracle:
         shapes = {
             name: values.shape for name, values in outputs.items() if values.dtype.kind == "f"
         }
+        if case.derivative:
+            case.settle_cotangents({} if case.derivative == FORWARD_MODE else shapes)
+            return
+        self.outputs |= outputs.keys()
         for position, declared in enumerate(signature.outputs):
             name = declared.name or list(outputs)[position]
             if outputs[name].shape != declared.shape(case.scalars):
@@ -138,20 +173,27 @@ class Oracle:
             if t.dtype in (None, case.dtype) and t.key in case.arrays
         ]
         narrow += [_COTANGENT + name for name in case.cotangents]
-        with self._scope():
+        draws: list[Draw] = []
+        with self._scope(), self._drawing(case, draws):
             inputs = self._tensors(case.arrays, case.cotangents)
             results: Arrays = recorder.record(tape, partial(self._evaluate, case), inputs, narrow)
 
-        def simulate(rng: np.random.Generator, coherent: bool) -> Arrays:
-            with self._scope():
-                tape.simulate(rng, coherent)
+        def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
+            with self._scope(), recorder.simulating():
+                tape.simulate(rng, sharing)
             return results
 
-        return Expectation(results, simulate, case.seed)
+        expectation = Expectation(results, simulate, case.seed)
+        expectation.cost, expectation.may_overflow = tape.cost, tape.may_overflow
+        expectation.draws = draws if any(draw.values.size for draw in draws) else []
+        return expectation
 
     def _from_conditioning(self, case: Case, arithmetic: Arithmetic) -> Expectation:
         """For a reference whose operations cannot be seen: its inputs and results get errors."""
-        self._settle(case, self.forward(case, case.arrays))
+        outputs, again = self.forward(case, case.arrays), self.forward(case, case.arrays)
+        if not all(np.allclose(outputs[n], again[n], 1e-6, 1e-9, equal_nan=True) for n in outputs):
+            raise UnknownDraws
+        self._settle(case, outputs)
         rng = np.random.default_rng(case.seed)
         coordinates = {
             key: differences.coordinates_of(case.arrays[key], rng) for key in case.wanted
@@ -174,19 +216,19 @@ class Oracle:
         summing = error_of_sum(max(terms, 1), arithmetic)[1]
         rounding = 2.0**-10 if arithmetic.tf32 else arithmetic.narrow.unit
 
-        def disturbed(arrays: Arrays, rng: np.random.Generator, coherent: bool) -> Arrays:
+        def disturbed(arrays: Arrays, rng: np.random.Generator, sharing: Sharing) -> Arrays:
             return {
                 key: np.asarray(
-                    v + Error(v, rounding + summing, arithmetic.narrow).draw(rng, coherent)
+                    v + Error(v, rounding + summing, arithmetic.narrow).draw(rng, sharing)
                 )
                 if v.dtype.kind == "f"
                 else v
                 for key, v in arrays.items()
             }
 
-        def simulate(rng: np.random.Generator, coherent: bool) -> Arrays:
-            given = (disturbed(arrays, rng, coherent) for arrays in (case.arrays, case.cotangents))
-            return disturbed(evaluate(*given)[0], rng, coherent)
+        def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
+            given = (disturbed(arrays, rng, sharing) for arrays in (case.arrays, case.cotangents))
+            return disturbed(evaluate(*given)[0], rng, sharing)
 
         results, doubts = evaluate(case.arrays, case.cotangents)
         expectation = Expectation(results, simulate, case.seed)

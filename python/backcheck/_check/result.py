@@ -31,6 +31,11 @@ class Coverage:
     declined: list[str] = field(default_factory=list)
     without_reference: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    unfilled: int = 0  # of the budget
+    limits: dict[str, int] = field(default_factory=dict)  # the least of each size that was refused
+    never_given: set[str] = field(default_factory=set)  # gradients
+    off_the_slope: set[str] = field(default_factory=set)  # gradients of the reference
+    has_unknown_draws: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +48,12 @@ class CheckResult:
     _coverage: Coverage
     _seconds: float = 0
     _reason: str = ""
-    failure: Failure | None = None
-    case: dict[str, Any] | None = None  # the smallest failing one: its scalars and NumPy arrays
+    failures: tuple[Failure, ...] = ()  # each distinct one, the worst first
+    case: dict[str, Any] | None = None  # the worst one's smallest: its scalars and NumPy arrays
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.failures[0] if self.failures else None
 
     @property
     def passed(self) -> bool:
@@ -65,8 +74,11 @@ class CheckResult:
     def __repr__(self) -> str:
         word = "FAILED ONCE, DID NOT REPEAT" if self.verdict == "flaky" else self.verdict.upper()
         headline = f"{self._title}: {word}"
-        if self.failure:
-            return "\n".join([headline, *_failure_lines(self.failure)])
+        if self.failures:
+            headline += f", with {len(self.failures)} findings" * (len(self.failures) > 1)
+            return (
+                headline + "\n" + "\n\n".join("\n".join(_failure_lines(f)) for f in self.failures)
+            )
         if self._reason:
             return f"{headline} ({self._reason})"
         headline += f", {_count(self.cases, 'case')} in {self._seconds:.1f} s, seed {self.seed}"
@@ -104,6 +116,9 @@ def _coverage_lines(coverage: Coverage) -> list[str]:
             row(dtype, f"{tally.cases:,}", f"{total:,}", *shares, coverage.arithmetic[dtype])
         )
     lines += map(_wrapped, coverage.remarks)
+    for dtype, tally in coverage.tallies.items():
+        ranges = [f"{name} {least:,} to {most:,}" for name, (least, most) in tally.sizes.items()]
+        lines += [_wrapped(f"sizes in {dtype}: {'; '.join(ranges)}")] if ranges else []
     checks = [f"{name} {count:,}" for name, count in coverage.checks.items() if count]
     lists = {"checks": checks, "not run": coverage.not_run, "not reached": coverage.not_reached}
     lines += [_wrapped(f"{label}: {'; '.join(items)}") for label, items in lists.items() if items]

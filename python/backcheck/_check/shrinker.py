@@ -17,9 +17,11 @@ from backcheck._check.values import admit
 _SECONDS = 20
 
 
-def shrink(case: Case, signature: Signature, fails: Callable[[Case], bool]) -> list[Case]:
-    """The cases that it passed through, from the given one to the smallest."""
-    path, deadline = [case], time.monotonic() + _SECONDS
+def shrink(
+    case: Case, signature: Signature, fails: Callable[[Case], bool], share: float
+) -> list[Case]:
+    """The cases that it passed through in a share of the usual time, from this to the smallest."""
+    path, deadline = [case], time.monotonic() + share * _SECONDS
     tried: set[object] = {_identity(case)}
     while True:
         steps = len(path)
@@ -47,9 +49,15 @@ def _plainer_conduct(case: Case, signature: Signature) -> Iterator[Case]:
     for name in case.layouts:
         yield replace(case, layouts={k: v for k, v in case.layouts.items() if k != name})
     for tensor in signature.tensors:
-        if "optional" in tensor.words:
+        if "optional" in tensor.words and tensor.name not in case.aliases.values():
             arrays = {k: v for k, v in case.arrays.items() if k.partition(".")[0] != tensor.name}
-            yield replace(case, arrays=arrays, wanted=tuple(k for k in case.wanted if k in arrays))
+            aliases = {k: v for k, v in case.aliases.items() if k in arrays}
+            yield replace(
+                case,
+                arrays=arrays,
+                aliases=aliases,
+                wanted=tuple(k for k in case.wanted if k in arrays),
+            )
 
 
 def _smaller_sizes(case: Case, signature: Signature) -> Iterator[Case]:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from backcheck._check.expression import Expression, Scalars
-from backcheck._check.formats import FORMATS
+from backcheck._check.formats import FORMATS, Values
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Tensor:
     words: frozenset[str] = frozenset()
     interval: Interval | None = None
     special: Expression | None = None  # a value beside the interval, such as -100 or -inf
+    initial: Values | None = field(default=None, compare=False)  # of a module's parameter
 
     @property
     def is_float(self) -> bool:
@@ -58,6 +59,20 @@ class Tensor:
         """The name of the array that holds its values."""
         return f"{self.name}.values" if self.is_sparse else self.name
 
+    @property
+    def can_mask(self) -> bool:
+        return not self.is_sparse and (self.dtype == "bool" or self.special is not None)
+
+    def is_like(self, other: "Tensor") -> bool:
+        """Whether any value of one is a value of the other."""
+
+        def facts(tensor: Tensor) -> object:
+            interval, special = tensor.interval, tensor.special
+            limits = interval and interval.holding(""), special and special.text
+            return [axis.text for axis in tensor.axes], tensor.dtype, tensor.words, limits
+
+        return facts(self) == facts(other)
+
     def shape(self, scalars: Scalars) -> tuple[int, ...]:
         return tuple(int(axis(scalars)) for axis in self.axes)
 
@@ -74,6 +89,8 @@ class Signature:
     reals: dict[str, Interval] = field(default_factory=dict)
     choices: dict[str, list[Expression]] = field(default_factory=dict)
     may_be_empty: set[str] = field(default_factory=set)  # the sizes that are tried at 0
+    # The kernel's and the reference's own, by the names of their tensors.
+    parameters: dict[str, tuple[object, object]] = field(default_factory=dict)
 
     def elements(self, scalars: Scalars) -> int:
         return sum(math.prod(tensor.shape(scalars)) for tensor in self.tensors)

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from backcheck._check.declarations import Arithmetic
-from backcheck._check.formats import FORMATS, Format, Values
+from backcheck._check.formats import FORMATS, Format, Values, largest_finite
 
 # Errors are drawn this many times as large as rounding's, so that the largest of a few simulations
 # lies beyond the tail of what kernels do.
@@ -23,6 +23,7 @@ FUNCTION_ERROR = 4
 
 _TF32 = Format(10, 127)  # it chops to 11 bits
 _POOL = 2**19
+_OPERATION_COST = 2000  # the elements that take as long as calling an operation does
 
 
 class Kind(enum.Enum):
@@ -30,11 +31,20 @@ class Kind(enum.Enum):
     POINTWISE = enum.auto()
     APPROXIMATED = enum.auto()  # pointwise, and often built so that its error is absolute: tanh
     SUM = enum.auto()  # and whatever is unknown
+    NORMWISE = enum.auto()  # a sum whose errors follow the largest element: an FFT, a factoring
     PRODUCT = enum.auto()  # a sum whose operands tensor cores would take in the storage type
 
 
+class Sharing(enum.Enum):
+    """Which elements of an array get the same error in a simulation."""
+
+    NONE = enum.auto()
+    BY_VALUE = enum.auto()  # all that round to one value, so that their errors add up
+    AS_ROUNDED = enum.auto()  # as in real rounding: those much closer than a unit in the last place
+
+
 class TooLarge(Exception):
-    """An intermediate grows faster than the inputs do, as attention's scores do."""
+    """The reference costs more than was allowed, as attention's does when it is long."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,13 @@ class Error:
         )
         return np.asarray(np.asarray(size).view(np.int64) >> (53 - self._form.digits))
 
-    def draw(self, rng: np.random.Generator, coherent: bool) -> Values:
-        """`coherent`: equal values get equal errors, as in real rounding, and so they add up."""
+    def draw(self, rng: np.random.Generator, sharing: Sharing) -> Values:
         size = self._size
-        if coherent:
+        if sharing is Sharing.AS_ROUNDED:
+            # A kernel may hold any multiple of the value.
+            places = np.frexp(self._exact * rng.uniform(1, 2))[0] * 2.0**self._form.digits
+            return np.asarray(np.nan_to_num(2 * (np.abs(places) % 1) - 1) * size)
+        if sharing is Sharing.BY_VALUE:
             salt = int(rng.random() * 2**53) << 10 | 0x2B5
             return np.asarray(self._rounded_bits * (2 * salt - 2**63 + 1) * 2.0**-63 * size)
         if size.size > _POOL:
@@ -78,9 +91,13 @@ class Error:
         start = int(rng.random() * _POOL)
         return np.asarray(_uniform_pool()[start : start + size.size].reshape(size.shape) * size)
 
-    def add_to(self, values: Values, rng: np.random.Generator, coherent: bool) -> None:
-        values += self.draw(rng, coherent)
-        if coherent and values.dtype == np.float64 and (dropped := 53 - self._form.digits):
+    def add_to(self, values: Values, rng: np.random.Generator, sharing: Sharing) -> None:
+        values += self.draw(rng, sharing)
+        if (
+            sharing is Sharing.BY_VALUE
+            and values.dtype == np.float64
+            and (dropped := 53 - self._form.digits)
+        ):
             # Really rounded too, so that close values tie as they do in a kernel.
             bits = values.view(np.int64)
             bits += 1 << dropped - 1
@@ -104,7 +121,7 @@ class _Use:
     twice_exact: Values | None  # None if it holds no earlier error
     error: Error | None
 
-    def draw(self, rng: np.random.Generator, coherent: bool) -> Values:
+    def draw(self, rng: np.random.Generator, sharing: Sharing) -> Values:
         values = self.current
         # A kernel may compute a value anew for each use, and then its errors do not cancel as the
         # reference's do: probabilities from a saved logsumexp need not add up to 1.
@@ -112,7 +129,7 @@ class _Use:
             mirrored = self.twice_exact - values
             values = np.where(np.isfinite(values), mirrored, values)
         if self.error:
-            values = values + self.error.draw(rng, coherent)
+            values = values + self.error.draw(rng, sharing)
         return np.asarray(values, self.current.dtype)
 
 
@@ -124,14 +141,19 @@ class _Step:
 
 
 class Tape:
-    def __init__(self, arithmetic: Arithmetic, most_elements: float) -> None:
-        self._arithmetic, self._most_elements = arithmetic, most_elements
+    def __init__(self, arithmetic: Arithmetic, most_cost: float) -> None:
+        self._arithmetic, self._most_cost = arithmetic, most_cost
+        self.cost = 0  # from its operations and their elements, so the same on any machine
+        self.may_overflow = False  # in a 16-bit operand of a product
         self._steps: list[_Step] = []
         self._narrow: set[Hashable] = set()  # depends on an input of the storage type
         self._inexact: set[Hashable] = set()
 
     def add_input(self, home: Hashable) -> None:
         self._narrow.add(home)
+
+    def is_traced(self, home: Hashable) -> bool:
+        return home in self._narrow or home in self._inexact
 
     def add(
         self,
@@ -144,7 +166,10 @@ class Tape:
 
         `run` does it again into the same outputs, with the operands given, or else the same ones.
         """
-        if any(output.values.size > self._most_elements for output in outputs):
+        self.cost += _OPERATION_COST + max(
+            (c.values.size for c in (*operands, *outputs)), default=0
+        )
+        if self.cost > self._most_cost:
             raise TooLarge
         is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
         is_inexact = any(cell.home in self._inexact for cell in operands)
@@ -156,6 +181,12 @@ class Tape:
         homes = [output.home for output in outputs]
         self._narrow.update(homes if is_narrow else ())
         self._inexact.update(homes if is_inexact else ())
+
+    def add_unseen(self, result: Values) -> None:
+        """A result that was worked out off the tape still gets the error of a few roundings."""
+        exact, form = result.copy(), self._arithmetic.narrow
+        error = Error(exact, FUNCTION_ERROR * form.unit, form)
+        self._steps.append(_Step(lambda _: np.copyto(result, exact), None, [(result, error)]))
 
     def _rounding_step(
         self,
@@ -171,7 +202,7 @@ class Tape:
             form = min(form, FORMATS[outputs[0].values.dtype.name], key=lambda f: f.digits)
         least = FUNCTION_ERROR * (form if form.digits >= 24 else arithmetic.wide).unit
         term_error = sum_error = 0.0
-        sums = kind in (Kind.SUM, Kind.PRODUCT)
+        sums = kind in (Kind.SUM, Kind.NORMWISE, Kind.PRODUCT)
         if sums:
             shapes = [cell.values.shape for cell in operands]
             folded = [math.prod(shape) // max(1, outputs[0].values.size) for shape in shapes]
@@ -180,28 +211,38 @@ class Tape:
         taken = _TF32 if kind is Kind.PRODUCT and arithmetic.tf32 else form
         if taken is _TF32:  # chopping has a bias, which does not average out
             sum_error += taken.unit
+        unit = max(form.unit, least) + sum_error
+
+        def absolute(values: Values) -> float:
+            if kind is Kind.NORMWISE:
+                return (least + sum_error) * largest_finite(values)
+            return least if kind is Kind.APPROXIMATED else 0
+
         uses = []
         for cell in operands:
             exact = cell.values.copy()
             is_inexact = cell.home in self._inexact
             error = None
             if sums or (is_narrow and cell.home not in self._narrow):
-                error = Error(exact, max(taken.unit, least) + term_error, taken)
+                error = Error(
+                    exact, max(taken.unit, least) + term_error, taken, absolute(exact) * sums
+                )
             elif not is_inexact:
                 error = Error(exact, least, arithmetic.wide)
             if kind is Kind.PRODUCT:
-                exact = np.where(np.abs(exact) > form.largest, np.nan, exact)
+                overflows = np.abs(exact) > form.largest
+                self.may_overflow |= bool(overflows.any())
+                exact = np.where(overflows, np.nan, exact)
             uses.append(_Use(cell.values, 2 * exact if is_inexact else None, error))
-        absolute = least if kind is Kind.APPROXIMATED else 0
-        unit = max(form.unit, least) + sum_error
         errors = [
-            (cell.values, Error(cell.values.copy(), unit, form, absolute)) for cell in outputs
+            (cell.values, Error(cell.values.copy(), unit, form, absolute(cell.values)))
+            for cell in outputs
         ]
         return _Step(run, uses, errors)
 
-    def simulate(self, rng: np.random.Generator, coherent: bool) -> None:
+    def simulate(self, rng: np.random.Generator, sharing: Sharing) -> None:
         """Leaves the results in the arrays in which the reference left them."""
         for step in self._steps:
-            step.run(None if step.uses is None else [use.draw(rng, coherent) for use in step.uses])
+            step.run(None if step.uses is None else [use.draw(rng, sharing) for use in step.uses])
             for values, error in step.errors:
-                error.add_to(values, rng, coherent)
+                error.add_to(values, rng, sharing)

@@ -95,8 +95,13 @@ def _aim(signature: Signature, name: str, rng: np.random.Generator, ceiling: int
     return size + least if size < least and rng.random() < 0.7 else size
 
 
-def _draw_attributes(signature: Signature, rng: np.random.Generator, scalars: Scalars) -> Scalars:
-    drawn = {name: pick(rng, values)(scalars) for name, values in signature.choices.items()}
+def _draw_attributes(
+    signature: Signature, rng: np.random.Generator, scalars: Scalars, turn: int | None
+) -> Scalars:
+    drawn = {
+        name: (pick(rng, values) if turn is None else values[turn % len(values)])(scalars)
+        for name, values in signature.choices.items()
+    }
     for name, interval in signature.reals.items():
         low, high = interval.reals(scalars)
         if rng.random() < 0.2 and not (interval.open_low or interval.open_high):
@@ -116,32 +121,56 @@ def _draw_ceilings(signature: Signature, rng: np.random.Generator, ceiling: int)
     return dict(zip(ranked, [ceiling, *others], strict=False))
 
 
+def scalars_near(
+    signature: Signature,
+    sizes: Scalars,
+    order: Sequence[str],
+    rng: np.random.Generator,
+    turn: int | None,
+) -> dict[str, Any] | None:
+    """Sizes as near these as the constraints allow, and attributes to go with them."""
+    names = [*signature.sizes, *signature.choices, *signature.reals]
+    aims = {**dict.fromkeys(names, 1), **sizes}
+    order = [*order, *(name for name in names if name not in order)]
+    if (scalars := solve(signature, aims, order)) is None:
+        return None
+    drawn = _draw_attributes(signature, rng, scalars, turn)
+    scalars = solve(signature, {**aims, **drawn}, order) or scalars
+    return {name: scalars[name] for name in names}
+
+
 def draw_scalars(
-    signature: Signature, rng: np.random.Generator, *, ceiling: int, budget: int, empty: bool
+    signature: Signature,
+    rng: np.random.Generator,
+    *,
+    ceiling: int,
+    budget: int,
+    empty: bool,
+    turn: int | None = None,
 ) -> dict[str, Any]:
-    """A few sizes are large and the others small, with `budget` input values at most if it can."""
+    """A few sizes are large and the others small, with `budget` input values at most if it can.
+
+    With a `turn`, attributes take their values in turn.
+    """
     names = [*signature.sizes, *signature.choices, *signature.reals]
     smallest = None
     for attempt in range(_ATTEMPTS):
         if attempt % 6 == 0:
             ceilings = _draw_ceilings(signature, rng, ceiling)
-        aims: dict[str, Any] = dict.fromkeys(names, 1)
-        aims |= {name: _aim(signature, name, rng, ceilings.get(name)) for name in signature.sizes}
+        aims = {name: _aim(signature, name, rng, ceilings.get(name)) for name in signature.sizes}
         if len(ceilings) > 1 and rng.random() < 0.15:  # squares have paths of their own
             first, second, *_ = ceilings
             aims[first] = aims[second]
         if empty and attempt < _ATTEMPTS // 2 and (able := sorted(signature.may_be_empty)):
             aims[pick(rng, able)] = 0
         order = [str(name) for name in rng.permutation(names)]
-        scalars = solve(signature, aims, order)
+        scalars = scalars_near(signature, aims, order, rng, turn)
         if scalars is None:
             continue
-        drawn = _draw_attributes(signature, rng, scalars)
-        scalars = solve(signature, {**aims, **drawn}, order) or scalars
         if signature.elements(scalars) <= budget:
-            return {name: scalars[name] for name in names}
+            return scalars
         if smallest is None or signature.elements(scalars) < signature.elements(smallest):
             smallest = scalars
     if smallest is None:
         raise SignatureError(signature.text, "found no sizes that meet the constraints; relax them")
-    return {name: smallest[name] for name in names}
+    return smallest

@@ -1,5 +1,6 @@
 """Records the primitives of a JAX function, by interpreting its jaxpr."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ _KINDS = {
         select_n sign slice sort split squeeze stack stop_gradient top_k transpose unstack""",
     Kind.POINTWISE: "add add_any div exp exp2 integer_pow mul pow rsqrt sqrt square sub",
     Kind.APPROXIMATED: "cos erf erfc expm1 log log1p logistic sin tanh",
+    Kind.NORMWISE: "cholesky eigh fft lu qr svd triangular_solve",
     Kind.PRODUCT: "conv_general_dilated dot_general",
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
@@ -101,6 +103,9 @@ def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> l
             results = _apply(tape, equation, read(equation.invars))
         known.update(zip(equation.outvars, results, strict=True))
     return read(jaxpr.outvars)
+
+
+simulating = contextlib.nullcontext
 
 
 def record(

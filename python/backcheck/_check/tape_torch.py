@@ -1,6 +1,7 @@
 """Records what PyTorch's dispatcher runs, in the forward and in autograd's backward."""
 
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -12,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from backcheck._check.calling import Tensors
+from backcheck._check.draws_torch import is_random
 from backcheck._check.formats import Arrays, Values
 from backcheck._check.simulation import Cell, Kind, Tape
 
@@ -29,16 +31,20 @@ _KINDS = {
         threshold threshold_backward topk tril triu trunc where zero zeros zeros_like""",
     Kind.APPROXIMATED: "cos erf erfc expm1 log log10 log1p log2 sigmoid sin tanh",
     Kind.PRODUCT: "addbmm addmm addmv baddbmm bmm convolution convolution_backward dot mm mv",
+    # Their steps move with the rounding of a quotient.
+    Kind.SUM: "floor_divide fmod remainder",
 }
+_NORMWISE = re.compile("linalg|fft|cholesky|lu_|solve|svd|upsample_(?!nearest)|grid_sampler")
 # Taken apart, since they cancel inside.
 _FUSED = """
-    _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data _safe_softmax
-    _softmax _softmax_backward_data addcdiv addcmul binary_cross_entropy_with_logits elu_backward
-    gelu gelu_backward glu_backward hardswish hardswish_backward lerp log_sigmoid_backward
-    log_sigmoid_forward logsumexp mish mish_backward native_batch_norm native_batch_norm_backward
-    native_group_norm native_group_norm_backward native_layer_norm native_layer_norm_backward
-    silu silu_backward softplus softplus_backward"""
-_FLOATS = (torch.float64, torch.float32, torch.float16)
+    _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
+    _native_batch_norm_legit _safe_softmax _softmax _softmax_backward_data addcdiv addcmul
+    binary_cross_entropy_with_logits elu_backward gelu gelu_backward glu_backward hardswish
+    hardswish_backward lerp log_sigmoid_backward log_sigmoid_forward logit logsumexp mish
+    mish_backward native_batch_norm native_batch_norm_backward native_group_norm
+    native_group_norm_backward native_layer_norm native_layer_norm_backward silu silu_backward
+    softplus softplus_backward"""
+_FLOATS = (torch.float64, torch.float32, torch.float16, torch.complex128, torch.complex64)
 
 
 @cache
@@ -47,6 +53,10 @@ def _kind_of(operation: Any) -> Kind | None:
     name = operation.overloadpacket.__name__.removesuffix("_")
     if name in _FUSED.split() and operation in decomposition_table:
         return None
+    if operation._overloadname.endswith("_mode"):
+        return Kind.SUM
+    if _NORMWISE.search(name) and "norm" not in name:
+        return Kind.NORMWISE
     listed = (kind for kind, names in _KINDS.items() if name in names.split())
     is_primitive = operation.namespace == "prims" and name not in ("sum", "prod", "var")
     is_pointwise = torch.Tag.pointwise in operation.tags or is_primitive
@@ -80,7 +90,25 @@ def _home(tensor: Any) -> int:
 
 
 def _cell(tensor: Any) -> Cell:
-    return Cell(_values_of(tensor).numpy(force=True), _home(tensor))
+    """A complex number is its two parts."""
+    values = _values_of(tensor)
+    if values.is_complex():
+        values = torch.view_as_real(values.conj() if values.is_conj() else values)
+    return Cell(
+        (values._neg_view() if values.is_neg() else values).numpy(force=True), _home(tensor)
+    )
+
+
+def _like(tensor: Any, values: Values) -> Any:
+    """The inverse of `_cell`."""
+    made = torch.from_numpy(values)
+    made = (
+        torch.view_as_complex(made.clone(memory_format=torch.contiguous_format))
+        if tensor.is_complex()
+        else made
+    )
+    made = made.conj() if tensor.is_conj() else made
+    return -made if tensor.is_neg() else made
 
 
 class _Recorder(TorchDispatchMode):
@@ -95,8 +123,10 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if operation is torch.ops.aten._efficientzerotensor.default:  # forward mode's has no memory
+            operation = torch.ops.aten.zeros.default
         kind = _kind_of(operation)
-        if kind is None or kind is Kind.SUM:
+        if kind in (None, Kind.SUM, Kind.NORMWISE):
             # The parts of a fused operation may themselves be composite, as `softmax` is.
             parts = decomposition_table[operation] if kind is None else operation.decompose
             with self:
@@ -105,6 +135,11 @@ class _Recorder(TorchDispatchMode):
                 return result
         if operation.is_view or torch.Tag.inplace_view in operation.tags:
             return operation(*args, **kwargs)
+        if is_random(operation):  # a constant, since the kernel is held to the same draws
+            result = operation(*args, **kwargs)
+            for tensor in _tensors_in(result):
+                self._restore(tensor.detach())
+            return result
         if operation._schema.is_mutable and isinstance(args[0], torch.Tensor):
             self._restore_first(args[0].detach())
         result = operation(*args, **kwargs)
@@ -114,8 +149,12 @@ class _Recorder(TorchDispatchMode):
     def _restore_first(self, tensor: Any) -> None:
         """An operation is to write into what no earlier one made, such as a constant."""
         if _home(tensor) not in self._made:
-            before = tensor.clone()
-            self._tape.add(Kind.EXACT, lambda _: tensor.copy_(before), [], [])
+            self._restore(tensor)
+
+    def _restore(self, tensor: Any) -> None:
+        before = tensor.clone()
+        self._tape.add(Kind.EXACT, lambda _: tensor.copy_(before), [], [])
+        self._made.add(_home(tensor))
 
     def _record(self, operation: Any, kind: Kind, args: Any, kwargs: Any, result: Any) -> None:
         # Aliases keep their shapes, whatever is later done in place.
@@ -133,7 +172,7 @@ class _Recorder(TorchDispatchMode):
 
         def run(operands: Sequence[Values] | None) -> None:
             given = zip(floats, operands or (), strict=False)
-            swaps = {id(t): torch.from_numpy(v) for t, v in given if t.layout == torch.strided}
+            swaps = {id(t): _like(t, v) for t, v in given if t.layout == torch.strided}
             now = _map(lambda t: swaps.get(id(t), t), (args, kwargs)) if swaps else (args, kwargs)
             # Sizes that depend on the data may have changed. The last values then stand.
             with contextlib.suppress(RuntimeError, IndexError, ValueError):
@@ -155,7 +194,15 @@ def record(
         tape.add_input(_home(inputs[key]))
     with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), _Recorder(tape):
         results = evaluate(inputs)
-    return {name: np.asarray(_wide(value).numpy(force=True)) for name, value in results.items()}
+    arrays = {name: np.asarray(_wide(value).numpy(force=True)) for name, value in results.items()}
+    for name, value in results.items():
+        if arrays[name].dtype.kind == "f" and not tape.is_traced(_home(value)):
+            tape.add_unseen(arrays[name])
+    return arrays
+
+
+# Only there may a simulation write to what the reference made in that mode.
+simulating = torch.inference_mode
 
 
 def _wide(tensor: Any) -> Any:

@@ -19,6 +19,12 @@ def _rows(shape: Shape) -> Shape:
     return (*shape[:-1], 1) if shape else ()
 
 
+def _like_signs(rng: Rng, shape: Shape) -> Values:
+    """Each line along the longest axis has its own mean, so that its sum rounds in its own way."""
+    lines = tuple(1 if size == max(shape) else size for size in shape)
+    return np.asarray(rng.uniform(0.25, 1.25, shape) * rng.uniform(0.5, 1.25, lines))
+
+
 def _ties(rng: Rng, shape: Shape) -> Values:
     if rng.random() < 0.25:
         return np.zeros(shape) + rng.standard_normal(_rows(shape))
@@ -43,7 +49,7 @@ def _outliers(rng: Rng, shape: Shape) -> Values:
 
 STYLES: dict[str, Callable[[Rng, Shape], Values]] = {
     "ordinary values": lambda rng, shape: rng.standard_normal(shape),
-    "like signs": lambda rng, shape: rng.uniform(0.25, 1.25, shape),
+    "like signs": _like_signs,
     "ties": _ties,
     "wide ranges": _wide,
     "large values": lambda rng, shape: rng.standard_normal(shape) * pick(rng, (4, 12, 50, 150)),
@@ -54,23 +60,34 @@ STYLES: dict[str, Callable[[Rng, Shape], Values]] = {
     "zeros": _zeros,
     "outliers": _outliers,
 }
+_CROWDED = ("a large offset", "outliers")
 
 
 def draw_floats(
     tensor: Tensor, shape: Shape, scalars: Scalars, dtype: str, style: str, rng: Rng
 ) -> Values:
+    if tensor.initial is not None:
+        # Near the module's own, which it may need, but not the ones and zeros that hide faults.
+        noise = rng.uniform(-0.5, 0.5, shape)
+        return admit(
+            tensor, np.where(tensor.initial, tensor.initial * (1 + noise), noise), scalars, dtype
+        )
     values = np.asarray(STYLES[style](rng, shape))
     if tensor.interval:
         low, high = tensor.interval.reals(scalars)
         if math.isinf(high - low):
             inside = low + np.abs(values) if math.isfinite(low) else high - np.abs(values)
+        elif style in _CROWDED:  # near one end, as a strong decay is
+            reach = (high - low) * pick(rng, (0.1, 0.001)) * rng.random(shape)
+            inside = pick(rng, (low + reach, high - reach))
         elif low > 0 and not tensor.interval.open_low and rng.random() < 0.5:
             inside = np.exp(rng.uniform(math.log(low), math.log(high), shape))
         elif style == "ties":
             inside = low + (high - low) * rng.integers(0, 5, shape) / 4
         else:
             inside = rng.uniform(low, high, shape)
-        keep = (low <= values) & (values <= high) & (style != "large values")
+        is_redrawn = style == "large values" or (style in _CROWDED and math.isfinite(high - low))
+        keep = (low <= values) & (values <= high) & (not is_redrawn)
         values = np.where(keep | (low == -high == -math.inf), values, inside)
     return _with_special(tensor, admit(tensor, values, scalars, dtype), scalars, rng)
 
@@ -100,12 +117,26 @@ def draw_indices(count: int, shape: Shape, rng: Rng) -> Values:
 def _with_special(tensor: Tensor, values: Values, scalars: Scalars, rng: Rng) -> Values:
     if not tensor.special or rng.random() < 0.4:
         return values
-    chosen = rng.random(values.shape) < pick(rng, (0.2, 0.6))
+    chosen = rng.random(values.shape) < pick(rng, (0.2, 0.2, 0.6, 0.6, 1))
     if values.ndim and rng.random() < 0.5:  # a run at one end, as padding makes
         length = values.shape[-1]
         chosen = np.arange(length) < rng.integers(max(length, 1), size=_rows(values.shape))
         chosen = chosen[..., :: pick(rng, (1, -1))]
     return np.where(chosen, tensor.special(scalars), values)
+
+
+def with_long_run(
+    tensor: Tensor, values: Values, scalars: Scalars, dtype: str, axis: int, leads: bool
+) -> Values:
+    """All but a few elements along the axis are masked: the last few, or else the first."""
+    length = values.shape[axis]
+    masked = np.arange(length) < length - 3 if leads else np.arange(length) >= 3
+    masked = masked.reshape(-1, *[1] * (values.ndim - 1 - axis))
+    if tensor.special:
+        plain = np.where(values == tensor.special(scalars), 0, values)
+        return np.where(masked, tensor.special(scalars), admit(tensor, plain, scalars, dtype))
+    # Either value of a flag may be the one that masks.
+    return np.broadcast_to(masked == values.flat[0], values.shape).copy()
 
 
 def admit(tensor: Tensor, values: Values, scalars: Scalars, dtype: str) -> Values:

@@ -1,0 +1,118 @@
+"""Finds the draws under which a random reference must give what the kernel gave."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from backcheck._check.case import Case
+from backcheck._check.finding import Finding
+from backcheck._check.formats import FORMATS, Values
+
+if TYPE_CHECKING:
+    from backcheck._check.declarations import Arithmetic
+    from backcheck._check.kernel import Answer
+    from backcheck._check.oracle import Expectation, Oracle
+
+MASK = "mask"
+RANDOMNESS = "randomness"
+
+_SURPRISE = 25  # a right kernel is so unlikely once in e^25 cases
+
+
+@dataclass(frozen=True)
+class Draw:
+    kind: str | None  # equal for draws from one distribution; None if that cannot be told
+    values: Values
+    kept: float = 0  # the rate of a mask's ones
+
+
+class UnknownDraws(Exception):
+    """The kernel's randomness cannot be tied to the reference's."""
+
+
+def matched(ours: Sequence[Draw], theirs: Sequence[Draw]) -> tuple[Values, ...]:
+    """The kernel's own draws, for the reference's."""
+    kinds = [[(draw.kind, draw.values.size) for draw in side] for side in (ours, theirs)]
+    if kinds[0] != kinds[1] or not all(draw.kind for draw in ours):
+        raise UnknownDraws
+    for got, expected in zip(ours, theirs, strict=True):
+        if got.kind == MASK:
+            check_rate(got.values, expected.kept)
+    return tuple(a.values.reshape(b.values.shape) for a, b in zip(ours, theirs, strict=True))
+
+
+def check_rate(mask: Values, kept: float) -> None:
+    """By Chernoff's bound on the binomial tail."""
+    ones = int(np.count_nonzero(mask))
+    surprise = sum(
+        count * math.log(count / (mask.size * rate)) if rate > 0 else math.inf
+        for count, rate in ((ones, kept), (mask.size - ones, 1 - kept))
+        if count
+    )
+    if surprise > _SURPRISE:
+        share = f"{ones / mask.size:.1%} of {mask.size:,} elements"
+        raise Finding(RANDOMNESS, f"it kept {share}, and the reference keeps {kept:.1%}", "rate")
+
+
+def check_fresh(first: Values, second: Values, kept: float) -> None:
+    """Two masks, with NaN where they are not known, may agree only by chance."""
+    known = ~np.isnan(first + second)
+    chance = kept**2 + (1 - kept) ** 2
+    if -known.sum() * math.log(chance) > _SURPRISE and (first == second)[known].all():
+        advice = "give each call a new seed, or declare it deterministic"
+        raise Finding(RANDOMNESS, f"two calls drew the same mask; {advice}", "repeat")
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """One mask, each of whose elements decides only the results in its own place."""
+
+    kept: float
+    names: list[str]  # of those results
+    sides: "list[Expectation]"  # under a mask of zeros, and one of ones
+
+    @staticmethod
+    def of(
+        oracle: "Oracle", case: Case, arithmetic: "Arithmetic", usual: "Expectation"
+    ) -> "Dropout | None":
+        draw, *others = usual.draws
+        if others or draw.kind != MASK:
+            return None
+        masks = (np.full(draw.values.shape, value) for value in (0.0, 1.0))
+        dropped, whole = sides = [
+            oracle.expect(replace(case, draws=(m,)), arithmetic) for m in masks
+        ]
+        names = [
+            name
+            for name, values in usual.values.items()
+            if values.shape == draw.values.shape
+            and np.allclose(
+                np.where(draw.values, whole.values[name], dropped.values[name]),
+                values,
+                rtol=1e-9,
+                atol=0,
+                equal_nan=True,
+            )
+        ]
+        return Dropout(draw.kept, names, sides) if next(iter(usual.values)) in names else None
+
+    def mask_of(self, answers: dict[str, "Answer"]) -> tuple[Values, Values]:
+        """The mask that best explains the answers, and a copy with NaN where it is in doubt."""
+        shape = self.sides[0].values[self.names[0]].shape
+        misfits, is_clear = np.zeros((2, *shape)), np.zeros(shape, bool)
+        for name in (name for name in self.names if name in answers):
+            form, doubts = FORMATS[answers[name].dtype], []
+            for kept, side in enumerate(self.sides):
+                side.simulate_at_least(4)
+                values = form.round(side.values[name])
+                doubts.append(side.allowance(name) + form.spacing(values))
+                misfit = np.abs(answers[name].values - values) / doubts[-1]
+                misfits[kept] += np.where(np.isnan(misfit), 0, np.minimum(misfit, 1e300))
+            apart = np.abs(self.sides[1].values[name] - self.sides[0].values[name])
+            is_clear |= apart > 4 * sum(doubts)
+        mask = np.asarray(misfits[1] <= misfits[0], np.float64)
+        check_rate(mask[is_clear], self.kept)
+        return mask, np.where(is_clear, mask, np.nan)

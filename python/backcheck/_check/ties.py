@@ -1,0 +1,103 @@
+"""At a tie or a kink there is more than one right answer. This finds where a case has them."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from backcheck._check.case import Case, gradient_name
+from backcheck._check.formats import FORMATS, Arrays, Values, typical
+from backcheck._check.kernel import Answer
+from backcheck._check.oracle import WITH_AUTOGRAD, Expectation, Oracle
+
+_NUDGE = 2.0**-30  # of each input: enough to break a tie, and too little for anything else to show
+_JUMP = 2.0**-14  # of a result
+
+
+class Ties:
+    def __init__(
+        self, oracle: Oracle, case: Case, answers: dict[str, Answer], expectation: Expectation
+    ) -> None:
+        self._oracle, self._case = oracle, case
+        self._answers, self._expectation = answers, expectation
+
+    def excused(self, name: str) -> Values:
+        """The elements of a result that another choice among ties, or another side, explains."""
+        keys = [key for key in self._case.wanted if gradient_name(key) in self._answers]
+        is_finite = np.isfinite(self._answers[name].values)
+        if name in map(gradient_name, keys):
+            return np.asarray(self._shared_out(keys)[name] & is_finite)
+        # An output may follow the order of equal inputs, but which side of a step they are on is
+        # part of its definition.
+        sides = self._nudged if self._case.derivative else self._nudged[::2]
+        first = self._expectation.values if self._case.derivative or not sides else sides[0]
+        return np.asarray(self._jumps(name, first, sides) & is_finite)
+
+    def _shared_out(self, keys: list[str]) -> Arrays:
+        """Equal inputs may share their gradient in any way, so only its total is judged."""
+        expectation, names = self._expectation, list(map(gradient_name, keys))
+        inputs = np.concatenate([self._case.arrays[key].ravel() for key in keys])
+        groups = np.unique(inputs, return_inverse=True)[1]
+
+        def totals(arrays: Arrays) -> Values:
+            return np.bincount(groups, np.concatenate([arrays[name].ravel() for name in names]))
+
+        got = {name: self._answers[name].values for name in names}
+        spacings = {name: FORMATS[self._answers[name].dtype].spacing(got[name]) for name in names}
+        exact = totals(expectation.values)
+        allowed = totals({name: expectation.allowance(name) + spacings[name] for name in names})
+        # At a kink the total itself depends on the side.
+        shifts = np.nan_to_num([totals(results) - exact for results in self._nudged] + [0 * exact])
+        error = totals(got) - exact
+        holds = ~((error < shifts.min(0) - allowed) | (error > shifts.max(0) + allowed))
+        jumps = totals({n: self._jumps(n, expectation.values, self._nudged) for n in names}) > 0
+        ends = np.cumsum([got[name].size for name in names])[:-1]
+        parts = np.split((holds & jumps)[groups], ends)
+        return {
+            name: part.reshape(got[name].shape) for name, part in zip(names, parts, strict=True)
+        }
+
+    def _jumps(self, name: str, first: Arrays, others: list[Arrays]) -> Values:
+        values = first[name].astype(np.float64)
+        least = _JUMP * (np.abs(values) + typical(values)) * (first[name].dtype.kind == "f")
+        jumps = np.zeros(values.shape, bool)
+        for results in others:
+            jumps |= np.abs(results[name] - values) > least
+        return jumps
+
+    @cached_property
+    def _nudged(self) -> list[Arrays]:
+        """The reference's results with every input nudged, up and down in turn."""
+        case, oracle, found = self._case, self._oracle, []
+        if oracle.framework.name not in WITH_AUTOGRAD:
+            return []
+        with contextlib.suppress(Exception):  # it may insist on a range that the nudges have left
+            for steps in self._steps():
+                pair = [
+                    oracle.results(
+                        case,
+                        case.arrays
+                        | {k: np.asarray(case.arrays[k] + sign * v) for k, v in steps.items()},
+                        case.cotangents,
+                    )
+                    for sign in (1, -1)
+                ]
+                shapes = {name: values.shape for name, values in self._expectation.values.items()}
+                if all(results[name].shape == shapes[name] for results in pair for name in shapes):
+                    found += pair
+        return found
+
+    def _steps(self) -> Iterator[Arrays]:
+        """They favour the last of equal inputs, then the first, then any."""
+        floats = {k: v for k, v in self._case.arrays.items() if v.dtype.kind == "f"}
+        sizes = {
+            k: _NUDGE * (np.abs(np.nan_to_num(v, posinf=0, neginf=0)) + 2.0**-40)
+            for k, v in floats.items()
+        }
+        count, rng = sum(v.size for v in floats.values()), np.random.default_rng(self._case.seed)
+        ends = np.cumsum([v.size for v in floats.values()])[:-1]
+        ramp = np.linspace(1, 2, count)
+        for weights in (ramp, ramp[::-1], rng.permutation(ramp), rng.permutation(ramp)):
+            parts = zip(sizes.items(), np.split(weights, ends), strict=False)
+            yield {key: size * part.reshape(size.shape) for (key, size), part in parts}

@@ -1,0 +1,80 @@
+"""Checks each differentiable operator of PyTorch's own database against itself.
+
+Each gets the shapes and ranges of one of its samples. The database needs `expecttest` and
+`hypothesis`.
+"""
+
+import tempfile
+import warnings
+from collections import Counter
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+
+import backcheck
+from backcheck._check import shrinker
+
+
+def is_float(value):
+    return isinstance(value, torch.Tensor) and value.dtype == torch.float64
+
+
+def range_of(tensor):
+    low, high = (tensor.min().item(), tensor.max().item()) if tensor.numel() else (0, 1)
+    if not abs(low) + abs(high) < 1e30:
+        return ""
+    return f" in [{low - 0.01 * abs(low) - 0.01 * (low == high == 0)}, {high + 0.01 * abs(high)}]"
+
+
+def checked(op, sample, folder):
+    values = [sample.input, *sample.args]
+    floats = {i: value for i, value in enumerate(values) if is_float(value)}
+    signature = ", ".join(
+        f"a{i}: {'nograd ' * (not t.requires_grad)}{list(t.shape)}{range_of(t)}"
+        for i, t in floats.items()
+    )
+
+    def function(*tensors):
+        given, dtype = dict(zip(floats, tensors, strict=True)), tensors[0].dtype
+        keywords = {
+            name: v.detach().to(dtype) if is_float(v) else dtype if v is torch.float64 else v
+            for name, v in sample.kwargs.items()
+        }
+        arguments = (given.get(i, value) for i, value in enumerate(values))
+        result = sample.output_process_fn_grad(op.op(*arguments, **keywords))
+        return tuple(result) if isinstance(result, tuple | list) else result
+
+    dtypes = [
+        t for t in (torch.float32, torch.bfloat16) if t in op.supported_backward_dtypes("cpu")
+    ]
+    keywords = {"habits": "contiguous, alignment=16", "cases": 18, "seed": 1, "case_dir": folder}
+    return backcheck.check(
+        function, function, signature, framework="torch", dtypes=dtypes, **keywords
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    shrinker._SECONDS = 0
+    verdicts = Counter()
+    for op in op_db:
+        if not {torch.float32, torch.float64} <= set(op.supported_backward_dtypes("cpu")):
+            continue
+        torch.manual_seed(0)
+        samples = [
+            s
+            for s in op.sample_inputs("cpu", torch.float64, requires_grad=True)
+            if is_float(s.input) and s.input.layout == torch.strided and s.input.numel() > 1
+        ]
+        if not samples:
+            continue
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                result = checked(op, samples[len(samples) // 2], folder)
+            verdict = result.verdict
+        except ValueError as error:
+            result, verdict = error, "refused"
+        verdicts[verdict] += 1
+        if verdict != "passed":
+            print(f"{op.full_name}: {verdict}\n{result}", flush=True)
+    print(dict(verdicts))

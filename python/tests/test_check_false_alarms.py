@@ -1,0 +1,138 @@
+"""Right kernels that are easy to accuse, and how findings are reported."""
+
+import numpy as np
+import pytest
+from checking import check, function_of, text_of, torch, wide, with_gradient
+
+
+def test_a_reference_in_complex_numbers():
+    def reference(x, angle):
+        pairs = torch.view_as_complex(wide(x).unflatten(-1, (-1, 2)).contiguous().clone())
+        turn = torch.polar(torch.ones_like(wide(angle)), wide(angle))
+        return torch.view_as_real(pairs * turn).flatten(-2).to(x.dtype)
+
+    def kernel(x, angle, sign=1):
+        a, b = wide(x[:, 0::2]), wide(x[:, 1::2])
+        cos, sin = wide(angle).cos(), sign * wide(angle).sin()
+        return torch.stack([a * cos - b * sin, a * sin + b * cos], -1).flatten(-2).to(x.dtype)
+
+    signature = "x: [N, 2 * D], angle: nograd [N, D] in [-3, 3]"
+    assert check(kernel, reference, signature).passed
+    assert (
+        check(lambda x, a: kernel(x, a, 1.001), reference, signature, cases=6).verdict == "failed"
+    )
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_gradient_that_the_reference_defines_is_only_remarked_on(mode):
+    def scaled(x):
+        with mode():
+            scale = wide(x).square().sum(-1, keepdim=True).sqrt() / 3 + 1
+        return (wide(x) / scale.clone()).to(x.dtype)
+
+    result = check(scaled, scaled, "x: [N, D]")
+    assert result.passed, result
+    assert "the reference's own x_grad is not the slope of its forward" in text_of(result)
+
+
+def test_a_result_that_is_worked_out_off_the_tape_has_an_allowance():
+    def reference(x):
+        return torch.from_numpy(np.exp(x.numpy() / 3))
+
+    assert check(lambda x: (x / 3).exp(), reference, "x: nograd [N] in [-3, 3]").passed
+
+
+def all_winners(x):
+    def forward(ctx, x):
+        ctx.wins = x == x.amax(1, keepdim=True)
+        return x.amax(1)
+
+    return function_of(forward, lambda ctx, g: ctx.wins * g[:, None])(x)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference"),
+    [
+        (lambda x: x.max(1).values, lambda x: x.amax(1)),
+        (lambda x: x.amax(1), lambda x: x.max(1).values),
+        (lambda x: x.sort(descending=True, stable=True).values[:, :2], lambda x: x.topk(2).values),
+        (lambda x: torch.where(x >= 0, x, 0), torch.relu),
+        (lambda x: x.shape[1] - 1 - x.flip(1).argmax(1), lambda x: x.argmax(1)),
+    ],
+)
+def test_any_choice_among_ties_is_right(kernel, reference):
+    result = check(kernel, reference, "x: [N, D], D >= 2")
+    assert result.passed, result
+
+
+def test_ties_excuse_neither_a_gradient_that_is_counted_twice_nor_a_wrong_step():
+    assert check(all_winners, lambda x: x.amax(1), "x: [N, D]").verdict == "failed"
+    assert (
+        check(lambda x: x * 0 + (x >= 1), lambda x: x * 0 + (x > 1), "x: [N]").verdict == "failed"
+    )
+
+
+def stepwise(a, b):
+    states = [b[:, 0]]
+    for t in range(1, a.shape[1]):
+        states.append(a[:, t] * states[-1] + b[:, t])
+    return torch.stack(states, 1)
+
+
+def test_a_parallel_scan_against_a_stepwise_one():
+    def parallel(a, b):
+        dtype, a, b, step = a.dtype, wide(a), wide(b), 1
+        while step < a.shape[1]:
+            b = torch.cat([b[:, :step], a[:, step:] * b[:, :-step] + b[:, step:]], 1)
+            a, step = torch.cat([a[:, :step], a[:, step:] * a[:, :-step]], 1), 2 * step
+        return b.to(dtype)
+
+    result = check(parallel, stepwise, "a: [B, T] in [0, 1], b: [B, T], T <= 100")
+    assert result.passed, result
+
+
+def test_a_decay_that_is_factored_into_two_exponentials_overflows():
+    def factored(a, b):
+        logs = wide(a).log().cumsum(1)
+        return (logs.exp() * ((-logs).exp() * wide(b)).cumsum(1)).to(a.dtype)
+
+    signature = "a: nograd [B, T] in [0.01, 1], b: [B, T], T <= 32"
+    assert check(factored, stepwise, signature, dtypes="float32").verdict == "failed"
+
+
+def doubling(tells):
+    def forward(ctx, x, w):
+        ctx.mark_dirty(*[x] * tells)
+        return x.mul_(2) if tells else x.mul_(2).clone()
+
+    return function_of(forward, lambda _, g: (2 * g, 0 * g))
+
+
+def test_an_input_may_be_overwritten_if_autograd_is_told_or_it_is_declared():
+    arguments = (lambda x, w: 2 * x, "x: [N, D], w: [N, D]")
+    assert check(doubling(True), *arguments).passed
+    assert 'declare overwrites=["x"]' in str(check(doubling(False), *arguments))
+    assert check(doubling(False), *arguments, overwrites="x").passed
+
+
+def test_values_are_judged_beside_an_overwritten_cotangent():
+    def kernel(factor):
+        return function_of(lambda _, x: 2 * x, lambda _, g: g.contiguous().mul_(factor))
+
+    arguments = (lambda x: 2 * x, "x: [N, D], N >= 2")
+    assert check(kernel(2), *arguments, overwrites=["cotangent.out"]).passed
+    checks = [failure["check"] for failure in check(kernel(3), *arguments).failures]
+    assert checks == ["values", "unchanged inputs"]
+
+
+def test_a_run_reports_each_distinct_finding_and_the_worst_first():
+    def kernel(x):
+        assert x.is_contiguous()
+        return with_gradient(lambda g: g * (x.shape[1] < 60_000))(x)
+
+    result = check(kernel, torch.clone, "x: [N, D]", dtypes="float32")
+    values, layout = result.failures
+    assert (values["check"], values["diagnosis"]) == ("values", [])
+    assert layout["check"] == "error"
+    assert 'habits="contiguous"' in layout["diagnosis"][0]
+    assert ": FAILED, with 2 findings\n  values: " in str(result)
