@@ -56,6 +56,10 @@ def all_winners(x):
         (lambda x: x.max(1).values, lambda x: x.amax(1)),
         (lambda x: x.amax(1), lambda x: x.max(1).values),
         (lambda x: x.sort(descending=True, stable=True).values[:, :2], lambda x: x.topk(2).values),
+        (
+            lambda x: tuple(t[:, :2] for t in x.sort(descending=True, stable=True)),
+            lambda x: tuple(x.topk(2)),
+        ),
         (lambda x: torch.where(x >= 0, x, 0), torch.relu),
         (lambda x: x.shape[1] - 1 - x.flip(1).argmax(1), lambda x: x.argmax(1)),
     ],
@@ -70,6 +74,20 @@ def test_ties_excuse_neither_a_gradient_that_is_counted_twice_nor_a_wrong_step()
     assert (
         check(lambda x: x * 0 + (x >= 1), lambda x: x * 0 + (x > 1), "x: [N]").verdict == "failed"
     )
+
+
+def test_an_index_at_a_tie_must_be_one_of_the_tied():
+    def kernel(x):
+        return ((x == x.amax(1, keepdim=True)) * torch.arange(x.shape[1])).sum(1)
+
+    assert check(kernel, lambda x: x.argmax(1), "x: [N, D]").verdict == "failed"
+
+
+def test_an_input_that_is_changed_in_place_is_not_given_twice():
+    result = check(
+        lambda x, r: r.add_(x) * x, lambda x, r: (x + r) * x, "x: [N], r: [N]", cases=150, order=2
+    )
+    assert result.passed, result
 
 
 def stepwise(a, b):

@@ -85,6 +85,7 @@ def masked(x, rate=0.25, generator=None):
         (lambda x: masked(x) * 0.75, "in out outside"),
         (function_of(lambda _, x: masked(x), lambda _, g: masked(g)), "outside"),
         (lambda x: masked(x, generator=torch.Generator().manual_seed(1)), "the same mask"),
+        (lambda x: x * masked(torch.ones(x.shape[1])), "randomness: it"),
     ],
 )
 def test_a_wrong_dropout(kernel, finding):
@@ -101,10 +102,38 @@ def test_a_right_dropout_passes_by_its_mask_or_by_its_draws():
     def reference(x, w):
         return rms_norm(dropout(x), w)
 
-    assert check(reference, reference, NORM).passed
+    assert check(reference, reference, NORM, dtypes=["float32", "bfloat16"]).passed
     assert check(lambda x, w: reference(x, w) * 1.1, reference, NORM, cases=9).verdict == "failed"
-    unknown = check(lambda x, w: rms_norm(masked(x), w), reference, NORM)
+    unknown = check(lambda x, w: rms_norm(masked(x), w), reference, NORM, dtypes="float32")
     assert unknown.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lambda x, b, r: F.dropout(x + b, 0.1) + r,
+        lambda x, b, r: x * (torch.rand_like(x) > 0.1) / 0.9 * b + r,
+    ],
+)
+def test_a_fused_dropout_passes_against_itself(kernel):
+    torch.manual_seed(0)
+    result = check(kernel, kernel, "x: [N, D], b: [D], r: [N, D]", cases=120)
+    assert result.passed, result
+
+
+@pytest.mark.parametrize(
+    "random", [lambda x: torch.native_dropout(x, 0.5, True)[0], lambda x: F.rrelu(x, training=True)]
+)
+def test_draws_that_cannot_be_replaced_give_no_verdict(random):
+    assert check(random, random, "x: [N]", dtypes="float32", cases=9).verdict == "inconclusive"
+
+
+def test_an_optional_argument_is_absent_at_large_sizes_too():
+    def kernel(x, b):
+        return x * (x.shape[1] < 8192) if b is None else x + b
+
+    result = check(kernel, lambda x, b: x + (0 if b is None else b), "x: [N, D], b: optional [D]")
+    assert result.verdict == "failed"
 
 
 def test_each_gradient_needs_strong_evidence():
@@ -171,6 +200,14 @@ def test_the_parameters_of_modules_are_inputs():
         check(torch.nn.Linear(5, 4), reference, "x: [N, 5]")
 
 
+@pytest.mark.parametrize("affine", [True, False])
+def test_the_buffers_of_modules_take_the_type_and_stay_as_they_are(affine):
+    kernel, reference = (torch.nn.BatchNorm1d(4, affine=affine) for _ in range(2))
+    result = check(kernel, reference, "x: [N, 4], 2 <= N <= 40", dtypes=["float32", "float16"])
+    assert result.passed, result
+    assert (kernel.num_batches_tracked, reference.running_mean.abs().sum()) == (0, 0)
+
+
 def test_parameters_that_cannot_be_matched_give_no_pass():
     result = check(torch.nn.PReLU(), lambda x: F.leaky_relu(x, 0.25), "x: [N]", dtypes="float32")
     assert "the gradients of weight were not judged" in text_of(result)
@@ -215,6 +252,11 @@ def test_forward_mode_is_judged_where_it_is_offered():
     assert "not run: forward mode" in text_of(
         check(with_gradient(lambda g: g), torch.clone, "x: [N]")
     )
+
+
+def test_forward_mode_is_judged_at_large_sizes():
+    kernel = sine(torch.cos, lambda x: x.cos() * (len(x) < 5000))
+    assert "out_tangent" in check(kernel, torch.sin, "x: [N]").failure["message"]
 
 
 def test_second_derivatives_are_judged_on_request():

@@ -72,6 +72,22 @@ def test_jax():
     assert "the reference's own rounding" in text
 
 
+def test_jax_has_second_derivatives_and_no_verdict_on_a_random_reference():
+    jax = pytest.importorskip("jax")
+    keywords = {"dtypes": "float32", "cases": 4, "seed": 1, "framework": "jax", "order": 2}
+    sine, constant = jax.numpy.sin, jax.lax.stop_gradient
+
+    def linear(x):
+        return constant(sine(x)) + constant(jax.numpy.cos(x)) * (x - constant(x))
+
+    def noisy(x):
+        return x + jax.random.normal(jax.random.key(0), x.shape)
+
+    assert backcheck.check(sine, sine, "x: [5]", **keywords).passed
+    assert "with second derivatives" in str(backcheck.check(linear, sine, "x: [5]", **keywords))
+    assert backcheck.check(noisy, noisy, "x: [5]", **keywords).verdict == "inconclusive"
+
+
 def test_paddle():
     paddle = pytest.importorskip("paddle")
 

@@ -107,6 +107,8 @@ def check(
             {dtype: Tally() for dtype in types},
             {dtype: str(Arithmetic.declared(arithmetic, dtype)) for dtype in types},
         )
+        if parsed.buffers:
+            coverage.not_run.append("other values of the modules' buffers, and their updates")
         findings = Findings(examiner, shrinks=not saved)
         campaign = Campaign(examiner, coverage, findings, order)
         # Unseen intermediates may be huge, and finite differences take many runs.

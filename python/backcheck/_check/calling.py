@@ -109,6 +109,7 @@ class Function:
         self.function, self.signature, self.framework = function, signature, framework
         self._keywords = _keywords(function, signature)
         self._float_mode = float_mode
+        self._dirty: set[str] = set()  # in any call, since one with fewer gradients shows less
 
     def is_float(self, array: Array) -> bool:
         return self.framework.dtype_of(array) in FORMATS
@@ -137,9 +138,13 @@ class Function:
         outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
-        dirty = {key for key, history in histories.items() if given[key].grad_fn is not history}
+        self._dirty |= {
+            key for key, history in histories.items() if given[key].grad_fn is not history
+        }
         # With no gradient there is no history, but `mark_dirty` must return the tensor.
-        dirty |= {k for k in given.keys() - leaves if any(given[k] is y for y in outputs.values())}
+        dirty = self._dirty | {
+            k for k in given.keys() - leaves if any(given[k] is y for y in outputs.values())
+        }
         retains = case.probe == SECOND_BACKWARD
         return Forward(outputs, functools.partial(self._autograd, outputs, leaves, retains), dirty)
 
@@ -149,6 +154,8 @@ class Function:
         constant = {i for i, out in enumerate(self.signature.outputs) if "nograd" in out.words}
 
         def differentiable(inputs: Tensors) -> Tensors:
+            if self.framework.name == "torch":  # it may work in place
+                inputs = {key: x.clone() for key, x in inputs.items()}
             outputs = self._named(self._call_itself(case, tensors | inputs)).items()
             return {
                 n: y for i, (n, y) in enumerate(outputs) if self.is_float(y) and i not in constant
@@ -166,7 +173,7 @@ class Function:
                 fields = {part: tensors.get(f"{tensor.name}.{part}") for part in parts}
                 arguments[tensor.name] = Sparse(shape=tensor.shape(case.scalars), **fields)
         by_name = {name: arguments.pop(name) for name in self._keywords}
-        function = modules.bound(self.function, self.signature, tensors)
+        function = modules.bound(self.function, self.signature, tensors, case.dtype)
         return function(*arguments.values(), **by_name)
 
     def _named(self, returned: Any) -> Tensors:

@@ -17,7 +17,6 @@ from backcheck._check.case import (
 from backcheck._check.examiner import UNCHANGED, Examiner, Held, NoReference
 from backcheck._check.failure import Findings
 from backcheck._check.finding import Finding
-from backcheck._check.formats import FORMATS
 from backcheck._check.generator import CASES_PER_BLOCK, Block, Generator
 from backcheck._check.large import MOST_COST, Ladder, Large
 from backcheck._check.oracle import TAPED, WITH_AUTOGRAD
@@ -138,9 +137,7 @@ class Campaign:
                 self._check_reference(case)
             if position == number // len(generator.dtypes) % CASES_PER_BLOCK:
                 self._try_derivative(case, held, SECOND_ORDER)
-            # Frameworks' own rules overflow in 16 bits, and a wrong rule shows in any type.
-            widest = max(generator.dtypes, key=lambda dtype: FORMATS[dtype].digits)
-            if position == 0 and case.dtype == widest and (number < 12 or number % 7 < 3):
+            if position == 0 and case.dtype == generator.widest and (number < 12 or number % 7 < 3):
                 self._try_derivative(case, held, FORWARD_MODE)
         return seconds
 
@@ -156,6 +153,9 @@ class Campaign:
                 continue
             if held:
                 self._compile_seconds += held.kernel_seconds
+                self._try_derivative(case, held, SECOND_ORDER)
+                if case.dtype == generator.widest:
+                    self._try_derivative(case, held, FORWARD_MODE)
             if len(self._coverage.declined) == declined or block.scalars[longest] <= LARGEST_SIZE:
                 return
 

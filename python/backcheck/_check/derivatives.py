@@ -31,9 +31,12 @@ def tangents(framework: Framework, function: Differentiable, inputs: Tensors) ->
         forward_ad = sys.modules["torch"].autograd.forward_ad
         with forward_ad.dual_level():
             duals = {key: forward_ad.make_dual(x, given[key]) for key, x in inputs.items()}
-            found = {n: forward_ad.unpack_dual(y).tangent for n, y in function(duals).items()}
-        if any(tangent is None for tangent in found.values()):
-            raise NotImplementedError("an output has no tangent")
+            outputs = function(duals)
+            found = {name: forward_ad.unpack_dual(y).tangent for name, y in outputs.items()}
+        if all(tangent is None for tangent in found.values()):
+            raise NotImplementedError("no output has a tangent")
+        zeros = sys.modules["torch"].zeros_like
+        found = {name: zeros(outputs[name]) if t is None else t for name, t in found.items()}
     return {f"{name}_tangent": found[name] for name in sorted(found)}
 
 

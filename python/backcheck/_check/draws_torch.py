@@ -8,7 +8,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from backcheck._check.formats import Values
-from backcheck._check.randomness import MASK, Draw
+from backcheck._check.randomness import MASK, Draw, UnknownDraws
+
+# Their result is the draw itself, from a distribution that no tensor has a say in.
+_PLAIN = "cauchy exponential geometric log_normal normal rand randint randn random randperm uniform"
 
 
 def is_random(operation: Any) -> bool:
@@ -21,13 +24,12 @@ def _draw_of(operation: Any, args: Any, result: Any) -> Draw:
     name = operation.overloadpacket.__name__.removesuffix("_").removesuffix("_like")
     defaults = [argument.default_value for argument in operation._schema.arguments[len(args) :]]
     numbers = tuple(arg for arg in (*args, *defaults) if type(arg) in (int, float))
-    values = (result[1] if name == "native_dropout" else result).detach().double()
+    drawn = result[-1] if isinstance(result, tuple) else result
+    values = drawn.detach().double().numpy(force=True).copy()
     if name in ("bernoulli", "native_dropout") and numbers:
-        kept = numbers[0] if name == "bernoulli" else 1 - numbers[0]
-        return Draw(MASK, values.numpy(force=True).copy(), kept)
-    # The values say nothing of a distribution that a tensor gave.
-    has_tensors = name in ("bernoulli", "multinomial", "poisson") or "Tensor" in operation.__name__
-    return Draw(None if has_tensors else f"{name}{numbers}", values.numpy(force=True).copy())
+        return Draw(MASK, values, numbers[0] if name == "bernoulli" else 1 - numbers[0])
+    is_plain = name in _PLAIN.split() and "Tensor" not in operation.__name__
+    return Draw(f"{name}{numbers}" if is_plain else None, values)
 
 
 class _Logger(TorchDispatchMode):
@@ -43,6 +45,8 @@ class _Logger(TorchDispatchMode):
         result = operation(*args, **(kwargs or {}))
         if is_random(operation):
             if self._given is not None:
+                if isinstance(result, tuple):
+                    raise UnknownDraws
                 result.copy_(torch.from_numpy(self._given[len(self._log)]))
             self._log.append(_draw_of(operation, args, result))
         return result

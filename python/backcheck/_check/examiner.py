@@ -15,7 +15,6 @@ from backcheck._check.case import REPEAT, SECOND_BACKWARD, Case, gradient_name
 from backcheck._check.declarations import Arithmetic
 from backcheck._check.expression import SignatureError
 from backcheck._check.finding import Finding, traceback_of
-from backcheck._check.formats import Values
 from backcheck._check.judge import MOST_SIMULATIONS, judge
 from backcheck._check.kernel import Answer, Outcome, run_kernel
 from backcheck._check.oracle import Expectation, Oracle
@@ -44,7 +43,7 @@ class _Trial:
     outcome: Outcome
     expectation: Expectation
     seconds: float
-    mask: Values | None = None  # of a dropout, with NaN where it is not known
+    draws: list[randomness.Draw]  # as far as they are known
 
 
 @dataclass(frozen=True)
@@ -97,9 +96,12 @@ class Examiner:
             return trial
 
         probe = case.probe
-        first = judged(
-            self._run(replace(case, probe=None) if probe == SECOND_BACKWARD else case, expectation)
-        )
+        once = replace(case, probe=None) if probe == SECOND_BACKWARD else case
+        first = self._run(once, expectation)
+        if not first.outcome.changed.isdisjoint(case.aliases.values()):
+            case.aliases = once.aliases = {}  # no caller passes twice what is written to
+            first = self._run(once, expectation := self.expect(case))
+        judged(first)
         for name in first.outcome.overwritten:
             if name not in self.overwrites and (UNCHANGED, name) not in known:
                 advice = f'if it means to, declare overwrites=["{name}"]'
@@ -139,15 +141,15 @@ class Examiner:
             watching = draws_torch.logging(log)
         start = time.perf_counter()
         outcome = run_kernel(self.kernel, case, expectation.values, watching)
-        seconds, known = time.perf_counter() - start, None
+        seconds = time.perf_counter() - start
         if dropout:
             mask, known = dropout.mask_of(outcome.answers)
-            case = replace(case, draws=(mask,))
+            case, log = replace(case, draws=(mask,)), [known]
+            dropout.excuse_doubts(self.oracle, case, known, expectation := self.expect(case))
         elif expectation.draws:
             case = replace(case, draws=randomness.matched(log, expectation.draws))
-        return _Trial(
-            case, outcome, self.expect(case) if case.draws else expectation, seconds, known
-        )
+            expectation = self.expect(case)
+        return _Trial(case, outcome, expectation, seconds, log)
 
     def _compare(self, first: _Trial, second: _Trial) -> None:
         if self.deterministic:
@@ -155,8 +157,8 @@ class Examiner:
                 if answer.values.tobytes() != second.outcome.answers[name].values.tobytes():
                     message = f"{name} differs between two runs, but is declared deterministic"
                     raise Finding("repeat", message, name)
-        elif first.mask is not None and second.mask is not None:
-            randomness.check_fresh(first.mask, second.mask, first.expectation.draws[0].kept)
+        else:
+            randomness.check_fresh(first.draws, second.draws)
 
     def gradients_off_the_slope(self, case: Case) -> list[str] | None:
         """Those of the reference's own that are not the slope of its forward; None if unknown."""

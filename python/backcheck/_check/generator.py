@@ -8,6 +8,7 @@ import numpy as np
 
 from backcheck._check import layouts, patterns
 from backcheck._check.case import COTANGENTS, PROBES, Case
+from backcheck._check.formats import FORMATS
 from backcheck._check.signature import Signature
 from backcheck._check.sizes import draw_scalars, pick
 from backcheck._check.values import STYLES, Rng, draw_floats, draw_integers, with_long_run
@@ -40,6 +41,11 @@ class Generator:
     def first_blocks(self) -> int:
         """These have every type, and every value of each attribute."""
         return max(2, len(self.dtypes), *map(len, self.signature.choices.values()))
+
+    @property
+    def widest(self) -> str:
+        """The type for forward mode, whose rules in the frameworks overflow in 16 bits."""
+        return max(self.dtypes, key=lambda dtype: FORMATS[dtype].digits)
 
     def block(self, number: int, attempt: int) -> Block:
         """A later attempt is smaller. So are the first blocks, where a plain fault shows."""

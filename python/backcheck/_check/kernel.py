@@ -41,7 +41,8 @@ class _Buffer:
 @dataclass(frozen=True)
 class Outcome:
     answers: dict[str, Answer]  # the outputs and gradients
-    overwritten: list[str]  # inputs and cotangents, without autograd being told
+    changed: set[str]  # inputs and cotangents
+    overwritten: list[str]  # those of which autograd was not told
 
 
 def run_kernel(
@@ -101,14 +102,14 @@ class _Run:
                 zeros = Answer(np.zeros(case.arrays[key].shape), case.dtype)
                 name = gradient_name(key)
                 answers[name] = zeros if gradient is None else self._read(name, gradient)
-        overwritten = []
+        changed = set()
         for name, buffer in self.buffers.items():
             stored = self.framework.to_numpy(buffer.storage)
             if not _same(stored[buffer.gaps], buffer.given[buffer.gaps]):
                 raise Finding("guard bands", f"it wrote between the elements of {name}", name)
-            if not _same(stored, buffer.given) and name not in forward.dirty:
-                overwritten.append(name)
-        return Outcome(answers, overwritten)
+            if not _same(stored, buffer.given):
+                changed.add(name)
+        return Outcome(answers, changed, sorted(changed - forward.dirty))
 
     def _buffer(self, values: Values, dtype: str, layout: str | None) -> _Buffer:
         given = layouts.storage_for(values, layout)

@@ -44,6 +44,10 @@ class Ladder:
                 is_like = len(group) == 1 and dtype.endswith("16")
                 like = Block(dtype, {}, style="like signs" if is_like else "ordinary values")
                 yield self._large(group, like, number + turn, is_early=turn == 0)
+            absent = frozenset(t.name for t in signature.tensors if "optional" in t.words)
+            for group in groups if turn == 0 and absent else ():
+                like = Block(dtypes[0], {}, absent, "ordinary values")
+                yield self._large(group, like, 0, is_early=False)
             if turn == 0 and any(tensor.can_mask for tensor in signature.tensors):
                 for group, leads in itertools.product(singles, (True, False)):
                     like = Block(dtypes[0], {}, style="ordinary values", run_leads=leads)

@@ -54,16 +54,29 @@ def check_rate(mask: Values, kept: float) -> None:
     )
     if surprise > _SURPRISE:
         share = f"{ones / mask.size:.1%} of {mask.size:,} elements"
-        raise Finding(RANDOMNESS, f"it kept {share}, and the reference keeps {kept:.1%}", "rate")
+        message = f"it kept {share}, and the reference keeps {kept:.1%}"
+        raise Finding(RANDOMNESS, message, "rate", surprise / _SURPRISE)
 
 
-def check_fresh(first: Values, second: Values, kept: float) -> None:
-    """Two masks, with NaN where they are not known, may agree only by chance."""
-    known = ~np.isnan(first + second)
-    chance = kept**2 + (1 - kept) ** 2
-    if -known.sum() * math.log(chance) > _SURPRISE and (first == second)[known].all():
+def _are_the_same(first: Draw, second: Draw) -> bool:
+    """Beyond chance. A mask has NaN where it is not known."""
+    known = ~np.isnan(first.values + second.values)
+    chance = first.kept**2 + (1 - first.kept) ** 2 if first.kind == MASK else 0.75
+    is_telling = -known.sum() * math.log(chance) > _SURPRISE and np.ptp(first.values[known]) > 0
+    return bool(is_telling and (first.values == second.values)[known].all())
+
+
+def check_fresh(first: Sequence[Draw], second: Sequence[Draw]) -> None:
+    if any(map(_are_the_same, first, second)):
         advice = "give each call a new seed, or declare it deterministic"
-        raise Finding(RANDOMNESS, f"two calls drew the same mask; {advice}", "repeat")
+        raise Finding(RANDOMNESS, f"two calls drew the same mask or noise; {advice}", "repeat")
+
+
+def _check_independent(mask: Draw) -> None:
+    for axis, size in enumerate(mask.values.shape):
+        even, odd = (mask.values.take(range(start, size // 2 * 2, 2), axis) for start in (0, 1))
+        if _are_the_same(replace(mask, values=even), replace(mask, values=odd)):
+            raise Finding(RANDOMNESS, f"its mask repeats along axis {axis}", "shared")
 
 
 @dataclass(frozen=True)
@@ -99,7 +112,7 @@ class Dropout:
         ]
         return Dropout(draw.kept, names, sides) if next(iter(usual.values)) in names else None
 
-    def mask_of(self, answers: dict[str, "Answer"]) -> tuple[Values, Values]:
+    def mask_of(self, answers: dict[str, "Answer"]) -> tuple[Values, Draw]:
         """The mask that best explains the answers, and a copy with NaN where it is in doubt."""
         shape = self.sides[0].values[self.names[0]].shape
         misfits, is_clear = np.zeros((2, *shape)), np.zeros(shape, bool)
@@ -115,4 +128,20 @@ class Dropout:
             is_clear |= apart > 4 * sum(doubts)
         mask = np.asarray(misfits[1] <= misfits[0], np.float64)
         check_rate(mask[is_clear], self.kept)
-        return mask, np.where(is_clear, mask, np.nan)
+        known = Draw(MASK, np.where(is_clear, mask, np.nan), self.kept)
+        _check_independent(known)
+        return mask, known
+
+    def excuse_doubts(
+        self, oracle: "Oracle", case: Case, known: Draw, expectation: "Expectation"
+    ) -> None:
+        """A sum over elements whose mask could not be told is not judged."""
+        others, in_doubt = expectation.values.keys() - self.names, np.isnan(known.values)
+        if not others or not in_doubt.any():
+            return
+        for guess in (0.0, 1.0):
+            guessed = replace(case, draws=(np.where(in_doubt, guess, known.values),))
+            results = oracle.results(guessed, case.arrays, case.cotangents)
+            for name in others:
+                is_moved = ~np.isclose(results[name], expectation.values[name], rtol=1e-9, atol=0)
+                expectation.floors[name][is_moved] = np.inf

@@ -91,6 +91,7 @@ class Signature:
     may_be_empty: set[str] = field(default_factory=set)  # the sizes that are tried at 0
     # The kernel's and the reference's own, by the names of their tensors.
     parameters: dict[str, tuple[object, object]] = field(default_factory=dict)
+    buffers: set[str] | None = None  # those that both have, if both are modules
 
     def elements(self, scalars: Scalars) -> int:
         return sum(math.prod(tensor.shape(scalars)) for tensor in self.tensors)

@@ -9,6 +9,7 @@ import numpy as np
 
 from backcheck._check.calling import Tensors
 from backcheck._check.formats import Arrays, Values
+from backcheck._check.randomness import UnknownDraws
 from backcheck._check.simulation import Cell, Kind, Tape
 
 _KINDS = {
@@ -89,6 +90,10 @@ def _apply(tape: Tape | None, equation: Any, operands: list[Values]) -> list[Val
 
 def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> list[Values]:
     jaxpr = getattr(closed, "jaxpr", closed)
+    # A key draws other numbers in float64 than in the kernel's type.
+    has_key = any(str(v.aval.dtype).startswith("key") for v in (*jaxpr.constvars, *jaxpr.invars))
+    if has_key or any(equation.primitive.name.startswith("random_") for equation in jaxpr.eqns):
+        raise UnknownDraws
     constants = [np.array(constant) for constant in getattr(closed, "consts", ())]
     known = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *arguments), strict=True))
 

@@ -139,6 +139,8 @@ class _Recorder(TorchDispatchMode):
             result = operation(*args, **kwargs)
             for tensor in _tensors_in(result):
                 self._restore(tensor.detach())
+                if tensor.dtype == torch.float64 and "bernoulli" not in operation.__name__:
+                    self._tape.add_unseen(_cell(tensor).values)  # a kernel compares it in its type
             return result
         if operation._schema.is_mutable and isinstance(args[0], torch.Tensor):
             self._restore_first(args[0].detach())

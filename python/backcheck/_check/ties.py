@@ -25,14 +25,38 @@ class Ties:
     def excused(self, name: str) -> Values:
         """The elements of a result that another choice among ties, or another side, explains."""
         keys = [key for key in self._case.wanted if gradient_name(key) in self._answers]
-        is_finite = np.isfinite(self._answers[name].values)
         if name in map(gradient_name, keys):
-            return np.asarray(self._shared_out(keys)[name] & is_finite)
+            return np.asarray(
+                self._shared_out(keys)[name] & np.isfinite(self._answers[name].values)
+            )
         # An output may follow the order of equal inputs, but which side of a step they are on is
         # part of its definition.
-        sides = self._nudged if self._case.derivative else self._nudged[::2]
-        first = self._expectation.values if self._case.derivative or not sides else sides[0]
-        return np.asarray(self._jumps(name, first, sides) & is_finite)
+        got, exact = self._answers[name].values, self._expectation.values
+        sides = [exact, *self._nudged] if self._case.derivative else self._nudged[::2] or [exact]
+        jumps, seen = self._jumps(name, sides[0], sides), np.stack([side[name] for side in sides])
+        if exact[name].dtype.kind != "f":
+            return np.asarray(jumps & (seen == got).any(0) | self._points_alike(got, exact[name]))
+        slack = self._expectation.allowance(name) + FORMATS[self._answers[name].dtype].spacing(got)
+        slack += _JUMP * np.abs(got)
+        return np.asarray(jumps & (seen.min(0) - slack <= got) & (got <= seen.max(0) + slack))
+
+    def _points_alike(self, got: Values, exact: Values) -> Values:
+        """Where both are indices of equal values along an axis of some input, and none repeats."""
+        alike = np.zeros(got.shape, bool)
+        for values in self._case.arrays.values() if exact.dtype.kind == "i" else ():
+            for axis, size in enumerate(values.shape):
+                shape = (*values.shape[:axis], -1, *values.shape[axis + 1 :])
+                if got.ndim == values.ndim:
+                    fits = np.array_equal(np.delete(got.shape, axis), np.delete(values.shape, axis))
+                else:
+                    fits = got.shape == (*values.shape[:axis], *values.shape[axis + 1 :])
+                if not fits or not all(((i >= 0) & (i < size)).all() for i in (got, exact)):
+                    continue
+                ours, theirs = (i.astype(np.int64).reshape(shape) for i in (got, exact))
+                is_distinct = np.diff(np.sort(ours, axis), axis=axis).all(axis, keepdims=True)
+                picked = [np.take_along_axis(values, i, axis) for i in (ours, theirs)]
+                alike |= ((picked[0] == picked[1]) & is_distinct).reshape(got.shape)
+        return alike
 
     def _shared_out(self, keys: list[str]) -> Arrays:
         """Equal inputs may share their gradient in any way, so only its total is judged."""
@@ -53,7 +77,13 @@ class Ties:
         holds = ~((error < shifts.min(0) - allowed) | (error > shifts.max(0) + allowed))
         jumps = totals({n: self._jumps(n, expectation.values, self._nudged) for n in names}) > 0
         ends = np.cumsum([got[name].size for name in names])[:-1]
-        parts = np.split((holds & jumps)[groups], ends)
+        # No share is larger than all of them together.
+        every = [expectation.values, *self._nudged]
+        most = np.fmax.reduce([totals({n: np.abs(each[n]) for n in names}) for each in every])
+        is_share = ~(
+            np.abs(np.concatenate([got[n].ravel() for n in names])) > (most + allowed)[groups]
+        )
+        parts = np.split((holds & jumps)[groups] & is_share, ends)
         return {
             name: part.reshape(got[name].shape) for name, part in zip(names, parts, strict=True)
         }

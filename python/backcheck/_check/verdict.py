@@ -20,7 +20,7 @@ def conclude(
         shortfalls.append(f"no {SECOND_ORDER} were judged")
     if parameters:
         shortfalls.append(
-            f"the gradients of {', '.join(parameters)} were not judged; give two modules, or "
+            f"the gradients of {', '.join(parameters)} were not judged; give two modules alike, or "
             "functions that take the parameters as arguments"
         )
     coverage.remarks[:0] = [
