@@ -53,9 +53,12 @@ def test_a_numpy_kernel_returns_its_own_backward():
     check_both(softmax, numpy_softmax, "numpy", 24)
 
 
-def test_a_kernel_without_gradients_is_said_to_have_none():
+def test_a_kernel_without_gradients_passes_only_if_none_is_asked_for():
     result = backcheck.check(numpy_softmax, numpy_softmax, SIGNATURE, cases=6, seed=1)
-    assert "not run: gradients, since the function gave none" in str(result)
+    assert result.verdict == "inconclusive"
+    assert "the function gave no w_grad, x_grad" in str(result)
+    constant = "x: nograd [N, D], w: nograd [D]"
+    assert backcheck.check(numpy_softmax, numpy_softmax, constant, cases=6, seed=1).passed
 
 
 def test_jax():
@@ -67,6 +70,22 @@ def test_jax():
 
     text = check_both(softmax, lambda x, w: jax.nn.softmax(x * w), "jax", 9)
     assert "the reference's own rounding" in text
+
+
+def test_jax_has_second_derivatives_and_no_verdict_on_a_random_reference():
+    jax = pytest.importorskip("jax")
+    keywords = {"dtypes": "float32", "cases": 4, "seed": 1, "framework": "jax", "order": 2}
+    sine, constant = jax.numpy.sin, jax.lax.stop_gradient
+
+    def linear(x):
+        return constant(sine(x)) + constant(jax.numpy.cos(x)) * (x - constant(x))
+
+    def noisy(x):
+        return x + jax.random.normal(jax.random.key(0), x.shape)
+
+    assert backcheck.check(sine, sine, "x: [5]", **keywords).passed
+    assert "with second derivatives" in str(backcheck.check(linear, sine, "x: [5]", **keywords))
+    assert backcheck.check(noisy, noisy, "x: [5]", **keywords).verdict == "inconclusive"
 
 
 def test_paddle():

@@ -1,5 +1,6 @@
 """Records the primitives of a JAX function, by interpreting its jaxpr."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from backcheck._check.calling import Tensors
 from backcheck._check.formats import Arrays, Values
+from backcheck._check.randomness import UnknownDraws
 from backcheck._check.simulation import Cell, Kind, Tape
 
 _KINDS = {
@@ -18,6 +20,7 @@ _KINDS = {
         select_n sign slice sort split squeeze stack stop_gradient top_k transpose unstack""",
     Kind.POINTWISE: "add add_any div exp exp2 integer_pow mul pow rsqrt sqrt square sub",
     Kind.APPROXIMATED: "cos erf erfc expm1 log log1p logistic sin tanh",
+    Kind.NORMWISE: "cholesky eigh fft lu qr svd triangular_solve",
     Kind.PRODUCT: "conv_general_dilated dot_general",
 }
 _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split()}
@@ -87,6 +90,10 @@ def _apply(tape: Tape | None, equation: Any, operands: list[Values]) -> list[Val
 
 def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> list[Values]:
     jaxpr = getattr(closed, "jaxpr", closed)
+    # A key draws other numbers in float64 than in the kernel's type.
+    has_key = any(str(v.aval.dtype).startswith("key") for v in (*jaxpr.constvars, *jaxpr.invars))
+    if has_key or any(equation.primitive.name.startswith("random_") for equation in jaxpr.eqns):
+        raise UnknownDraws
     constants = [np.array(constant) for constant in getattr(closed, "consts", ())]
     known = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *arguments), strict=True))
 
@@ -101,6 +108,9 @@ def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> l
             results = _apply(tape, equation, read(equation.invars))
         known.update(zip(equation.outvars, results, strict=True))
     return read(jaxpr.outvars)
+
+
+simulating = contextlib.nullcontext
 
 
 def record(
