@@ -20,7 +20,7 @@ def test_a_right_kernel_that_fills_its_outputs_passes():
 
 def test_a_case_of_check_is_saved_and_replayed_and_a_pointer_to_it_is_named():
     def check(kernel, **keywords):
-        return backcheck.check(kernel, lambda x: 2 * x, "x: float32[N]", **keywords)
+        return backcheck.check(kernel, lambda x: 2 * x, "x: nograd float32[N]", **keywords)
 
     assert not check(lambda x: 3 * x, seed=1).passed
     (file,) = Path().rglob("*.npz")

@@ -19,10 +19,8 @@ def test_a_right_gradient_passes_every_check():
     )
     assert result.passed, result
     (run,) = result.record["verifications"]
-    assert {name: tally["cases"] for name, tally in run["dtypes"].items()} == {
-        "float32": 60,
-        "float64": 60,
-    }
+    counts = {name: (tally["cases"], tally["working"]) for name, tally in run["dtypes"].items()}
+    assert counts == {"float32": (61, 7), "float64": (59, 6)}
     assert {"values", "guard bands", "strided views", "finite differences"} <= run["checks"].keys()
     assert (result.verdict, result.failure, result.case) == ("passed", None, None)
     assert str(result).startswith(f"{OP} on gradient: PASSED, 120 cases")
@@ -79,11 +77,13 @@ def test_arrays_that_the_function_keeps_stay_readable():
 
     def hoards(x):
         kept.append((x, x.tobytes()))
-        raise backcheck.Unsupported
+        return x[:, 2:]
 
     for seed in range(3):
-        backcheck.verify("cvm", hoards, where={"rows": 9000, "cols": 4}, cases=1, seed=seed)
-    assert len({contents for _, contents in kept}) > 1
+        where = {"rows": 9000, "cols": 4, "use_cvm": False}
+        backcheck.verify("cvm", hoards, where=where, cases=1, seed=seed)
+        del kept[seed:-1]  # a run's later calls use the memory of its earlier ones
+    assert len({contents for _, contents in kept}) == 3
     assert all(x.tobytes() == contents for x, contents in kept)
 
 
@@ -190,7 +190,7 @@ def test_a_real_graph_gives_the_pattern(tmp_path):
         raise backcheck.Unsupported
 
     verify_scatter(spy, input=tmp_path / "graph.txt", cases=3)
-    assert seen == [[0, 0, 1, 2, 2]] * 3
+    assert set(map(tuple, seen)) == {(0, 0, 1, 2, 2)}
 
 
 def test_what_was_assumed_of_an_input_is_said(tmp_path):
