@@ -90,10 +90,11 @@ def reference(x: torch.Tensor, w: torch.Tensor, eps: float) -> torch.Tensor:
 
 
 if __name__ == "__main__":
-    if IS_INTERPRETED:
-        options: dict[str, Any] = {"dtypes": ["float32"], "cases": 12}
-    else:
-        options = {"device": "cuda"}
-    result = backcheck.check(RmsNorm.apply, reference, SIGNATURE, seed=1, **options)
+    signature = SIGNATURE
+    options: dict[str, Any] = {"device": "cuda"}
+    if IS_INTERPRETED:  # which takes milliseconds for each row
+        signature += ", B * N <= 600"
+        options = {"dtypes": ["float32"], "cases": 12}
+    result = backcheck.check(RmsNorm.apply, reference, signature, seed=1, **options)
     print(result)
     raise SystemExit(not result.passed)

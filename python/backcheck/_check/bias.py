@@ -30,11 +30,14 @@ def check_bias(
     chosen = (doubt < np.abs(exact) / 4) & (np.abs(answer.values - exact) <= doubt)
     if not chosen.any():
         return
-    weights = exact[chosen] / doubt[chosen] ** 2
+    exact, doubt = exact[chosen], doubt[chosen]
+    # An allowance that is small by chance would let a few elements outweigh all others.
+    relative = doubt / np.abs(exact)
+    weights = 1 / (exact * np.maximum(relative, np.median(relative)) ** 2)
 
     def share(values: Values) -> float:
-        """Of the residual, along the exact result."""
-        return float(weights @ (values[chosen] - exact[chosen]) / (weights @ exact[chosen]))
+        """Of the residual, along the exact result. The kernel's lie within the allowance."""
+        return float(weights @ np.clip(values[chosen] - exact, -doubt, doubt) / (weights @ exact))
 
     found, allowed = share(answer.values), _CONSTANTS * unit
     if not abs(found) > allowed:

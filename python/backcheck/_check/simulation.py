@@ -82,7 +82,9 @@ class Error:
         if sharing is Sharing.AS_ROUNDED:
             # A kernel may hold any multiple of the value.
             places = np.frexp(self._exact * rng.uniform(1, 2))[0] * 2.0**self._form.digits
-            return np.asarray(np.nan_to_num(2 * (np.abs(places) % 1) - 1) * size)
+            shares = np.nan_to_num(2 * (np.abs(places) % 1) - 1)
+            # But the 1 that leads each row of a softmax is exact in any kernel that holds it.
+            return np.asarray(np.where(np.abs(self._exact) == 1, 0, shares * size))
         if sharing is Sharing.BY_VALUE:
             salt = int(rng.random() * 2**53) << 10 | 0x2B5
             return np.asarray(self._rounded_bits * (2 * salt - 2**63 + 1) * 2.0**-63 * size)
