@@ -4,7 +4,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from measure_check import OPERATORS
+from measure_check import OPERATORS, faults_of
 
 import backcheck
 from backcheck._check import failure, shrinker
@@ -39,4 +39,19 @@ def test_a_fused_reference_is_taken_apart(name, variant):
     op = OPERATORS[name]
     kernel, reference = op.correct[variant], op.correct["PyTorch"]
     result = backcheck.check(kernel, reference, op.signature, dtypes=["float32"], cases=45, seed=2)
+    assert result.passed, result
+
+
+def test_a_1_percent_error_shows_through_a_softmax(monkeypatch):
+    monkeypatch.setattr(shrinker, "_SECONDS", 0)
+    monkeypatch.setattr(failure, "_MOST_FINDINGS", 1)
+    op = OPERATORS["attention"]
+    kernel = faults_of(op)["scales_by_1_percent_in_bfloat16"]
+    result = backcheck.check(kernel, op.reference, op.signature, seed=1)
+    assert "too large" in result.failure["message"], result
+
+
+def test_a_tie_that_rounding_breaks_for_one_row_is_no_finding():
+    op = OPERATORS["a layer with kinks"]
+    result = backcheck.check(op.correct["fused"], op.reference, op.signature, seed=4)
     assert result.passed, result

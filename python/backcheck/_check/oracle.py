@@ -22,6 +22,8 @@ TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")
 
 _COTANGENT = "cotangent of "
+# A simulation that falls on the other side of a kink is rounded too, and may stop just short.
+_REACH = 1 + 2.0**-14
 
 
 class Expectation:
@@ -56,7 +58,7 @@ class Expectation:
             exact = self.values[name]
             stray = np.abs(np.subtract(values, exact, dtype=np.float64))
             stray = np.where(values == exact, 0, np.where(np.isnan(stray), np.inf, stray))
-            np.maximum(self._strays[name], stray, out=self._strays[name])
+            np.maximum(self._strays[name], _REACH * stray, out=self._strays[name])
         self.simulations += 1
 
 
