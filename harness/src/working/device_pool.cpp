@@ -3,11 +3,12 @@
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/device_pool.hpp>
 
+#include "run/guards.hpp"
+
 namespace backcheck::harness {
 
 std::byte* DevicePool::take_bytes(std::size_t bytes) {
-  constexpr std::size_t kAlignment = 256;
-  bytes = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  bytes = (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
   if (blocks_.empty() || blocks_.back().used + bytes > blocks_.back().bytes) grow(bytes);
   Block& block = blocks_.back();
   block.used += bytes;
