@@ -13,6 +13,7 @@ add_executable(backcheck
   src/report.cpp
   src/run.cpp
   src/selftest.cpp
+  src/selftest_in_python.cpp
   src/shared_flags.cpp
   src/verify.cpp)
 backcheck_defaults(backcheck)

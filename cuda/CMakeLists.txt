@@ -1,73 +1,15 @@
 backcheck_library(cuda
-  src/addmm/axis_sum.cpp
-  src/addmm/broadcast.cu
-  src/addmm/column_sums.cu
-  src/addmm/entry.cpp
-  src/addmm/padded.cpp
-  src/addmm/products.cpp
-  src/addmm/resize.cu
-  src/addmm/small_members.cu
-  src/addmm/staged.cpp
-  src/addmm/tall.cpp
-  src/addmm/tall_bfloat16.cu
-  src/addmm/tall_float16.cu
-  src/addmm/tall_float32.cu
-  src/addmm/tall_join.cu
   src/blas/blas.cpp
   src/blas/context.cpp
   src/blas/faults.cpp
   src/blas/join_parts.cu
   src/blas/lt_problem.cpp
-  src/cvm/copy_rows.cu
-  src/cvm/entry.cpp
-  src/cvm/row_copy.cpp
-  src/message_passing/dispatch.cpp
-  src/message_passing/entry.cpp
-  src/message_passing/features.cpp
-  src/message_passing/forward.cu
-  src/message_passing/general_backward.cu
-  src/message_passing/outer_backward.cu
-  src/message_passing/packet_backward.cu
-  src/message_passing/plan.cpp
-  src/message_passing/tie_table.cu
-  src/message_passing/walks.cpp
   src/segments/edge_routes.cu
   src/segments/finish_rows.cu
   src/segments/index_range.cu
   src/segments/small_sort.cu
   src/segments/sorted_edges.cu
   src/segments/tiling.cpp
-  src/sparse_matmul/dense/densified_product.cpp
-  src/sparse_matmul/dense/densify.cu
-  src/sparse_matmul/dense/entry.cpp
-  src/sparse_matmul/dense/plan.cpp
-  src/sparse_matmul/dense/steps.cpp
-  src/sparse_matmul/dense/transpose.cu
-  src/sparse_matmul/dense/unplanned_product.cpp
-  src/sparse_matmul/entries.cu
-  src/sparse_matmul/pattern_checks.cpp
-  src/sparse_matmul/sparse_sparse/compressed.cu
-  src/sparse_matmul/sparse_sparse/cuts.cu
-  src/sparse_matmul/sparse_sparse/dispatch.cpp
-  src/sparse_matmul/sparse_sparse/entry.cpp
-  src/sparse_matmul/sparse_sparse/full_product.cu
-  src/sparse_matmul/sparse_sparse/placed_rows.cu
-  src/sparse_matmul/sparse_sparse/plan.cpp
-  src/sparse_matmul/sparse_sparse/pooled_rows.cu
-  src/sparse_matmul/sparse_sparse/prefix_sums.cu
-  src/sparse_matmul/sparse_sparse/recipe.cpp
-  src/sparse_matmul/sparse_sparse/sampled_product.cu
-  src/sparse_matmul/sparse_sparse/sorted_rows.cu
-  src/sparse_matmul/sparse_sparse/tasks.cu
-  src/sparse_matmul/sparse_sparse/windowed_rows.cu
-  src/thor/dispatch.cpp
-  src/thor/elementwise.cu
-  src/thor/entry.cpp
-  src/thor/fma_products.cu
-  src/thor/fused_gradient.cu
-  src/thor/large_blocks.cu
-  src/thor/library_products.cpp
-  src/thor/tensor_products.cu
   src/walk/extremes.cu
   src/walk/narrow.cu
   src/walk/planned_product.cpp

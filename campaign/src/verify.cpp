@@ -13,6 +13,7 @@
 #include <backcheck/campaign/shard.hpp>
 #include <backcheck/core/error.hpp>
 #include <backcheck/harness/case_file.hpp>
+#include <backcheck/harness/host.hpp>
 #include <backcheck/harness/inspection.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -30,8 +31,6 @@ using harness::VerifyOptions;
 /// Cases on a real pattern are far larger than generated ones.
 constexpr std::int64_t kCasesOnAnInput = 60;
 constexpr std::int64_t kCasesOnAWorkload = 12;
-/// A Python reference is far slower than ours.
-constexpr std::int64_t kCasesOfAPythonOperator = 300;
 
 VerifyOptions options_of(const VerifyRequest& request, const FrontEnd& front) {
   const Share share = share_of(request.shard, request.seed);
@@ -63,10 +62,8 @@ void require_applicable(const Operator& op, const VerifyRequest& request,
   if (!request.inputs.empty() && !op.takes_patterns) {
     throw InvalidArgument("--input", "an operator with a graph or a sparse argument", op.name);
   }
-  if (op.is_hosted() && (request.large || request.working_sizes)) {
-    throw InvalidArgument(
-        op.name +
-        ": --large and --working-sizes are for built-in operators; fix sizes with --where");
+  if (op.is_hosted() && request.working_sizes) {
+    throw InvalidArgument(op.name + ": --working-sizes is for built-in operators; use --large");
   }
   if (dtypes_for(op, options).empty()) {
     throw InvalidArgument(op.name +
@@ -119,7 +116,8 @@ class Rounds {
       : selection_(selection),
         front_(front),
         options_(options_of(request, front)),
-        ops_(operators_of(request, selection)) {
+        ops_(operators_of(request, selection)),
+        is_large_(request.large) {
     const Registry& registry = selection.registry();
     const auto either = [](const std::filesystem::path& flag, const std::filesystem::path& suite) {
       return flag.empty() ? suite : flag;
@@ -135,7 +133,8 @@ class Rounds {
     if (request.inputs.empty()) add_rounds(options_);
     for (auto& [op, options] : rounds_) {
       if (op->is_hosted() && !request.cases && !request.time)
-        options.cases = kCasesOfAPythonOperator;
+        options.cases = harness::kUsualHostedCases;
+      options.large = op->is_hosted() && request.large;
       // In a test, the conditions are worth their time only as an entry for known failures.
       if (op->is_hosted() && !front.owns_process && known.empty()) options.diagnosis_budget = {};
     }
@@ -154,6 +153,7 @@ class Rounds {
 
   void run(Recorder& recorder) const {
     for (const auto& [op, options] : rounds_) {
+      if (is_large_ && !op->is_hosted()) continue;
       for (const Implementation* implementation : selection_.implementations(*op)) {
         reports::Verification result = with_progress(*op, *implementation, options);
         if (options.pattern != nullptr) result.input_digest = digest_of(*options.pattern);
@@ -166,12 +166,15 @@ class Rounds {
         recorder.stop_if_asked();
       }
     }
+    if (is_large_) run_large(recorder);
   }
 
+ private:
   void run_large(Recorder& recorder) const {
     const bench::LargeOptions options{
         .dtypes = options_.dtypes, .workers = options_.workers, .program = options_.program};
     for (const Operator* op : ops_) {
+      if (op->is_hosted()) continue;
       for (const Implementation* implementation : selection_.implementations(*op)) {
         bench::verify_large(selection_.registry(), *implementation, options,
                             [&](const reports::Verification& result) { recorder.add(result); });
@@ -179,7 +182,6 @@ class Rounds {
     }
   }
 
- private:
   VerifyOptions on_input(VerifyOptions options, const std::string& file) {
     options.pattern = &patterns_.emplace_back(read_input(file, front_, std::cout));
     options.pattern_name = file;
@@ -215,6 +217,7 @@ class Rounds {
   const FrontEnd& front_;
   VerifyOptions options_;
   std::vector<const Operator*> ops_;
+  bool is_large_;
   std::deque<harness::Pattern> patterns_;
   std::vector<Round> rounds_;
   bool suggests_entries_ = false;
@@ -288,7 +291,7 @@ Result verify(const Registry& known, const VerifyRequest& request, const FrontEn
   if (shard.count > 1) front.print(fmt::format("shard {} of {}\n", shard.index, shard.count));
   return recorder.run([&] {
     selection.require_machine();
-    if (!request.all_gpus) return request.large ? rounds.run_large(recorder) : rounds.run(recorder);
+    if (!request.all_gpus) return rounds.run(recorder);
     VerifyRequest shared = request;
     shared.seed = rounds.seed();
     run_on_every_gpu(shared, recorder.record());

@@ -16,6 +16,7 @@
 #include <backcheck/reports/render.hpp>
 #include <backcheck/selftest/hunt.hpp>
 
+#include "selftest_in_python.hpp"
 #include "shared_flags.hpp"
 
 namespace backcheck::cli {
@@ -74,7 +75,7 @@ bool picks(const std::string& word, const Fault& fault) {
 void keep_only(const std::vector<std::string>& words, Catalog& catalog) {
   for (const std::string& word : words) {
     const auto is_picked = [&](const auto& kernel) { return picks(word, kernel); };
-    if (std::ranges::any_of(catalog.faults, is_picked) ||
+    if (word.starts_with(kPythonKernels) || std::ranges::any_of(catalog.faults, is_picked) ||
         std::ranges::any_of(catalog.correct, is_picked)) {
       continue;
     }
@@ -200,8 +201,8 @@ class Selftest {
         large_(large),
         flags_(flags),
         json_(json),
-        seed_(flags.seed.value_or(random_seed())),
-        jobs_(flags.jobs > 0 ? flags.jobs : harness::available_cores()) {}
+        seed_(flags.seed.value_or(1)),
+        jobs_(flags.jobs) {}
 
   Status run() {
     if (!catalog_.faults.empty()) hunt_faults();
@@ -295,8 +296,26 @@ class Selftest {
   std::vector<std::int64_t> sizes_;
 };
 
+/// Nothing if `--only` picks none of them.
+std::optional<Status> run_nonlinear(const SelftestFlags& flags, Json& json) {
+  std::vector<std::string> only = flags.only;
+  std::erase_if(only, [](const std::string& word) { return !word.starts_with(kPythonKernels); });
+  if (only.empty() && !flags.only.empty()) return std::nullopt;
+  return selftest_in_python({{"only", only},
+                             {"seed", flags.seed.value_or(1)},
+                             {"seeds", flags.seeds},
+                             {"cases", flags.cases.value_or(0)},
+                             {"correct_cases", flags.correct_cases.value_or(kCorrectCases)},
+                             {"jobs", flags.jobs},
+                             {"list", flags.list}},
+                            json);
+}
+
 /// The registry that it is given may or may not have the kernels, so it makes its own.
-Status run_selftest(const Registry& /*builtin*/, const SelftestFlags& flags) {
+Status run_selftest(const Registry& /*builtin*/, const SelftestFlags& given) {
+  SelftestFlags flags = given;
+  flags.seed = given.seed.value_or(random_seed());
+  if (flags.jobs == 0) flags.jobs = harness::available_cores();
   Registry registry = properties::builtin_registry();
   Catalog catalog = selftest::add_kernels(registry);
   keep_only(flags.only, catalog);
@@ -307,8 +326,10 @@ Status run_selftest(const Registry& /*builtin*/, const SelftestFlags& flags) {
   const LargeHunts large = flags.list ? LargeHunts() : hunt_large_faults(registry, catalog);
   Json json = to_json(catalog);
   if (flags.list) list(catalog);
-  const Status status =
-      flags.list ? Status::held : Selftest(registry, catalog, large, flags, json).run();
+  Status status = flags.list ? Status::held : Selftest(registry, catalog, large, flags, json).run();
+  // What is not hunted is listed, and is no failure beside what is.
+  const auto nonlinear = run_nonlinear(flags, json);
+  if (nonlinear && status != Status::wrong && nonlinear != Status::machine_cannot) status = *nonlinear;
   if (!flags.json.empty()) write_output(flags.json, json.dump(2) + "\n");
   return status;
 }

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from backcheck import _plan, _session
-from backcheck._check.calling import name_of
-from backcheck._check.inference import infer
+from backcheck._calls.calling import name_of
+from backcheck._host.inference import infer
 from backcheck._kernel import Declarations, Kernel
 from backcheck._operator import Named, Operator, OwnKernel, function_of
 from backcheck._plan import File, Where

@@ -14,11 +14,11 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from backcheck import _frameworks, _naming
-from backcheck._check.calling import likely_frameworks, name_of
-from backcheck._check.host import USUAL_ARITHMETIC, Declared, Host
-from backcheck._check.inference import Example
-from backcheck._check.signature import Signature
+from backcheck._calls.calling import likely_frameworks, name_of
+from backcheck._calls.signature import Signature
 from backcheck._handover import Handover
+from backcheck._host.host import USUAL_ARITHMETIC, Declared, Host
+from backcheck._host.inference import Example
 from backcheck._kernel import PATIENCE_SECONDS, Declarations, joined
 from backcheck._plan import seconds
 from backcheck._program import PROGRAM

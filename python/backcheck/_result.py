@@ -9,7 +9,7 @@ import numpy as np
 
 from backcheck import _session
 from backcheck._arguments import keywords
-from backcheck._check.case import Case
+from backcheck._calls.case import Case
 
 if TYPE_CHECKING:
     from backcheck._kernel import Kernel

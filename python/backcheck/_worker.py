@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from backcheck import _native
-from backcheck._check.host import Declared, Host
+from backcheck._host.host import Declared, Host
 from backcheck._kernel import Declarations, Kernel
 from backcheck._operator import function_of
 

@@ -25,12 +25,12 @@ using harness::Signature;
 using harness::Tensor;
 using Sizes = std::vector<std::int64_t>;
 
-/// In the order of the fields of `Tensor` in backcheck/_check/signature.py.
+/// In the order of the fields of `Tensor` in backcheck/_calls/signature.py.
 nb::list fields_of(const std::vector<harness::Operand>& operands) {
   nb::list all;
   for (const harness::Operand& operand : operands) {
     std::optional<std::string> dtype;
-    if (operand.dtype) dtype = operand.is("bool") ? "bool" : name_of(*operand.dtype);
+    if (operand.dtype) dtype = operand.type_name();
     nb::list axes;
     for (const harness::Expression& axis : operand.axes) axes.append(axis.text());
     all.append(nb::make_tuple(operand.name, dtype, operand.is_float(), operand.is_sparse(),
@@ -124,6 +124,12 @@ void bind_hosts(nb::module_& module) {
       .def_prop_ro("probe", [](const Message& m) { return m.c.conduct.probe; })
       .def_prop_ro("derivative", [](const Message& m) { return m.c.conduct.derivative; })
       .def_prop_ro("aliases", [](const Message& m) { return m.c.conduct.aliases; })
+      .def_prop_ro("copies",
+                   [](const Message& m) {
+                     const auto copies = harness::Copies::of(m.c);
+                     return copies ? std::optional(std::tuple(copies->count, copies->size))
+                                   : std::nullopt;
+                   })
       .def("drop_aliases", [](Message& m) { m.c.conduct.aliases.clear(); })
       .def("layout_of",
            [](const Message& m, const std::string& name) { return layout_of(m.c, name); })

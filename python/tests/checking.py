@@ -7,6 +7,8 @@ from backcheck import _commands
 
 torch = pytest.importorskip("torch")
 
+from backcheck._selftest.kernels import function_of  # noqa: E402
+
 NORM = "x: [N, D], w: [D]"
 
 
@@ -28,12 +30,6 @@ def wide(t):
 def rms_norm(x, w):
     scale = torch.rsqrt(wide(x).square().mean(-1, keepdim=True) + 1e-5)
     return (wide(x) * scale * wide(w)).to(x.dtype)
-
-
-def function_of(forward, backward, **others):
-    methods = {"forward": forward, "backward": backward} | others
-    methods = {name: staticmethod(method) for name, method in methods.items()}
-    return type("Kernel", (torch.autograd.Function,), methods).apply
 
 
 def with_gradient(change):

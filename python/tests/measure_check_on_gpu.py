@@ -8,9 +8,9 @@ import time
 
 import conftest  # noqa: F401 (puts the examples on the path)
 import triton_rms_norm
-from nonlinear_operators import ATTENTION
 
 import backcheck
+from backcheck._selftest.transformer import ATTENTION
 
 SUBJECTS = {
     "attention": (

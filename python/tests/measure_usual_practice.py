@@ -1,4 +1,4 @@
-"""Puts the faults of measure_check.py through `assert_close` and `gradcheck`."""
+"""Puts the faults of the self-test in PyTorch through `assert_close` and `gradcheck`."""
 
 import warnings
 from collections import Counter
@@ -6,10 +6,10 @@ from functools import partial
 from itertools import compress
 
 import torch
-from measure_check import OPERATORS, faults_of
 
-from backcheck._check.case import Case
-from backcheck._check.signature import Signature
+from backcheck._calls.case import Case
+from backcheck._calls.signature import Signature
+from backcheck._selftest.catalog import OPERATORS, faults_of
 
 # A batch, heads, rows and a width: tiny, round and odd.
 SHAPES = ((2, 3, 5, 7), (4, 8, 64, 256), (3, 5, 137, 201))

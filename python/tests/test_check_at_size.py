@@ -92,7 +92,7 @@ def test_rows_that_see_each_other_are_not_copied():
     for reference in (batch_norm, lambda x: x.amax(0), lambda x: x.cumsum(0), lambda x: x[0] * 2):
         result = run(reference, reference, "x: [N, D]", **keywords)
         assert result.passed, result
-        assert "not reached: training sizes; the reference has no independent rows" in str(result)
+        assert "not reached: training sizes in float32; the reference has no indep" in str(result)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -3,7 +3,7 @@
 import pytest
 
 import backcheck
-from backcheck._check.inference import infer
+from backcheck._host.inference import infer
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional

@@ -4,10 +4,9 @@ import pytest
 
 pytest.importorskip("torch")
 
-from measure_check import OPERATORS, faults_of
-
 import backcheck
 from backcheck import _commands
+from backcheck._selftest.catalog import OPERATORS, faults_of
 
 
 @pytest.mark.parametrize(
@@ -46,7 +45,7 @@ def test_a_1_percent_error_shows_through_a_softmax(monkeypatch):
     monkeypatch.setattr(_commands, "_SHRINK_SECONDS", 0)
     monkeypatch.setattr(_commands, "_MOST_FINDINGS", 1)
     op = OPERATORS["attention"]
-    kernel = faults_of(op)["scales_by_1_percent_in_bfloat16"]
+    kernel = faults_of(op)["scales by 1 percent in bfloat16"]
     result = backcheck.check(kernel, op.reference, op.signature, seed=1)
     assert "too large" in result.failure["message"], result
 

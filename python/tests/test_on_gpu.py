@@ -6,11 +6,11 @@ import sys
 
 import pytest
 from conftest import EXAMPLES
-from nonlinear_operators import OPERATORS
 from torch_calls import needs_gpu
 
 import backcheck
 from backcheck import _frameworks, adapters
+from backcheck._selftest.transformer import OPERATORS
 
 pytestmark = needs_gpu
 

@@ -109,7 +109,7 @@ def test_bad_input_names_the_entry(change, message):
 
 
 @pytest.mark.parametrize(
-    "words", [["verify", "--large"], ["verify", "--sanitize"], ["run", "double", "c", "--out", "o"]]
+    "words", [["verify", "--working-sizes"], ["run", "double", "c", "--out", "o"]]
 )
 def test_what_is_for_built_in_operators_is_refused(words):
     assert "double" in backcheck(*words, *suite(DOUBLE, "double"), status=2)

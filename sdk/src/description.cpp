@@ -29,7 +29,7 @@ Signature parse_for_cpp(const std::string& text) {
   refuse(std::ranges::none_of(signature.inputs, &Operand::is_float),
          "expected an input that holds values, and not only indices");
   for (const Operand& input : signature.inputs) {
-    refuse(input.is("optional") || (input.dtype && input.is_float()),
+    refuse(input.is("optional") || input.is("int8") || (input.dtype && input.is_float()),
            "in C++ each input is present, and its values have the case's type");
   }
   for (const Operand& output : signature.outputs) {

@@ -45,17 +45,14 @@ struct Scratch {
   Scratch(Carver& memory, const SortedGraph& graph)
       : bad_index(memory.take<unsigned long long>(1)),
         counters(memory.take<Counters>(1)),
-        planning(PlanningScratch::carve(
-            memory, {graph.sources.entry_count,
-                     std::max(graph.sources.row_count, graph.destinations.row_count)})),
+        planning(PlanningScratch::carve(memory, {graph.sources.entry_count})),
         spare(SortedEdges::carve(
             memory, graph.sources.routes.exist() ? graph.sources.entry_count : 0, 0)) {}
 };
 
 void plan_walk(const SortedEdges& edges, PlannedRows& planned, const Scratch& scratch,
                PlanCounters* counters, cudaStream_t stream) {
-  PlanningScratch planning = scratch.planning;
-  planning.rows.edge_count = planned.row_count;
+  const PlanningScratch& planning = scratch.planning;
   if (edges.edge_count == 0 || !plan_rows(edges, planned, planning, counters, stream)) return;
   move_edges(scratch.spare, edges, stream);
   build_routes(scratch.spare, planned.routes, planning.sort, stream);

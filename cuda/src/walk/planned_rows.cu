@@ -1,4 +1,6 @@
 // Sorts the rows by length, and measures how scattered the values are.
+#include <cub/block/block_radix_sort.cuh>
+
 #include "common/numeric.cuh"
 #include "common/status.hpp"
 #include "walk/planned_rows.hpp"
@@ -11,7 +13,9 @@ namespace {
 using namespace walk_tuning;
 
 constexpr int kThreads = 256;
-constexpr int kClassBits = ceil_log2(kRowClasses);
+constexpr int kMostSpans = 512;
+constexpr int kWindowRows = 1 << kWindowRowsLog2;
+constexpr int kShortTurn = kRowClasses - 1;
 
 struct Classifier {
   const int* offsets;
@@ -25,34 +29,90 @@ struct Classifier {
   __device__ int turn_of(int row) const { return kRowClasses - 1 - class_of(row); }
 };
 
+/// A counting sort, in which each block has a span of whole windows.
+struct Spans {
+  int count;
+  int rows;
+  std::int64_t rows_each;
+
+  static Spans of(int rows) {
+    const std::int64_t each = ceil_div(ceil_div(rows, kWindowRows), kMostSpans) * kWindowRows;
+    return {static_cast<int>(ceil_div(rows, each)), rows, each};
+  }
+  __device__ std::int64_t begin() const { return blockIdx.x * rows_each; }
+  __device__ std::int64_t end() const { return min(begin() + rows_each, std::int64_t{rows}); }
+};
+
+__device__ void count_turns(const Classifier& classifier, const Spans& spans, int* span_counts) {
+  __shared__ int counts[kRowClasses];
+  if (threadIdx.x < kRowClasses) counts[threadIdx.x] = 0;
+  __syncthreads();
+  for (auto row = spans.begin() + threadIdx.x; row < spans.end(); row += blockDim.x) {
+    atomicAdd(counts + classifier.turn_of(static_cast<int>(row)), 1);
+  }
+  __syncthreads();
+  if (threadIdx.x < kRowClasses) {
+    span_counts[blockIdx.x * kRowClasses + threadIdx.x] = counts[threadIdx.x];
+  }
+}
+
 // Long rows by class; then short ones by window, and within it by length, so that the rows of a
 // warp end together.
-__global__ void label_rows(Classifier classifier, SortedEdges rows, PlanCounters* counters) {
-  static_assert((1 << kMaxShortRowLog2) / 4 < kRowClasses);
-  for (auto i = thread_in_grid(); i < rows.edge_count; i += threads_in_grid()) {
-    const int row = static_cast<int>(i);
-    const int row_class = classifier.class_of(row);
-    if (row_class > 0) {
-      atomicAdd(counters->long_rows + row_class, 1);
-      rows.rows[row] = classifier.turn_of(row);
-    } else {
-      const int windows = (row >> kWindowRowsLog2) + 1;
-      rows.rows[row] = (windows + 1) * kRowClasses - 1 - (classifier.count(row) + 3) / 4;
+__global__ void __launch_bounds__(kWindowRows)
+    write_tasks(Classifier classifier, Spans spans, const int* span_counts, RowTask* tasks,
+                PlanCounters* counters) {
+  constexpr int kLengths = (1 << kMaxShortRowLog2) / 4 + 1;
+  constexpr unsigned kAbsent = kShortTurn + kLengths;
+  static_assert(kAbsent < 64 && kWindowRows % kRowClasses == 0);
+  using Sort = cub::BlockRadixSort<unsigned, kWindowRows, 1, int>;
+  __shared__ Sort::TempStorage sorting;
+  __shared__ int totals[kRowClasses], next[kRowClasses], first_in_window[kRowClasses];
+  const int thread = threadIdx.x;
+  if (thread < kRowClasses) totals[thread] = next[thread] = 0;
+  __syncthreads();
+  int all = 0;
+  int earlier = 0;
+  for (int i = thread; i < spans.count * kRowClasses; i += kWindowRows) {
+    all += span_counts[i];
+    earlier += i / kRowClasses < blockIdx.x ? span_counts[i] : 0;
+  }
+  atomicAdd(totals + thread % kRowClasses, all);
+  atomicAdd(next + thread % kRowClasses, earlier);
+  __syncthreads();
+  if (thread < kRowClasses) {
+    for (int turn = 0; turn < thread; ++turn) next[thread] += totals[turn];
+    if (blockIdx.x == 0) counters->long_rows[kShortTurn - thread] = totals[thread];
+  }
+
+  for (std::int64_t window = spans.begin(); window < spans.end(); window += kWindowRows) {
+    unsigned key[1] = {kAbsent};
+    int row[1] = {0};
+    if (window + thread < spans.end()) {
+      row[0] = static_cast<int>(window + thread);
+      key[0] = classifier.turn_of(row[0]);
+      if (key[0] == kShortTurn) key[0] += kLengths - 1 - (classifier.count(row[0]) + 3) / 4;
     }
-    rows.links[row] = {row, classifier.count(row)};
+    if (thread < kRowClasses) first_in_window[thread] = kWindowRows;
+    Sort(sorting).Sort(key, row, 0, 6);
+    __syncthreads();
+    const bool exists = key[0] != kAbsent;
+    const int turn = min(static_cast<int>(key[0]), kShortTurn);
+    if (exists) atomicMin(first_in_window + turn, thread);
+    __syncthreads();
+    if (exists) {
+      tasks[next[turn] + thread - first_in_window[turn]] = {row[0], classifier.offsets[row[0]],
+                                                            classifier.count(row[0])};
+    }
+    __syncthreads();
+    if (exists) atomicAdd(next + turn, 1);
   }
 }
 
-__global__ void write_tasks(SortedEdges rows, const int* offsets, RowTask* tasks) {
-  for (auto i = thread_in_grid(); i < rows.edge_count; i += threads_in_grid()) {
-    const auto [row, count] = rows.links[i];
-    tasks[i] = {row, offsets[row], count};
-  }
-}
-
-/// `visits`, if there are any, get each stored entry's position and turn.
-__global__ void split_links(SortedEdges entries, Classifier classifier, int* neighbors,
-                            int* stored_at, Link* visits, PlanCounters* counters) {
+/// `visits`, if there are any, get each stored entry's position and turn. It counts the spans' rows
+/// too, since a small plan's time is that of its launches.
+__global__ void split_links(SortedEdges entries, Classifier classifier, Spans spans, int* span_counts,
+                            int* neighbors, int* stored_at, Link* visits, PlanCounters* counters) {
+  if (blockIdx.x < spans.count) count_turns(classifier, spans, span_counts);
   bool moved = false;
   for (auto i = thread_in_grid(); i < entries.edge_count; i += threads_in_grid()) {
     const auto [neighbor, stored] = entries.links[i];
@@ -101,28 +161,22 @@ PlannedRows PlannedRows::over(const SortedEdges& edges, Carver& memory) {
 }
 
 PlanningScratch PlanningScratch::carve(Carver& memory, const WalkSizes& sizes) {
-  return {SortedEdges::carve(memory, sizes.rows, 0),
-          SortScratch::carve(memory, std::max(sizes.rows, sizes.entries))};
+  return {memory.take<int>(kMostSpans * kRowClasses), SortScratch::carve(memory, sizes.entries)};
 }
 
 bool plan_rows(const SortedEdges& entries, PlannedRows& planned, const PlanningScratch& scratch,
                PlanCounters* counters, cudaStream_t stream) {
-  const unsigned row_blocks = grid_for(planned.row_count, kThreads);
+  const Spans spans = Spans::of(planned.row_count);
   const unsigned entry_blocks = grid_for(planned.entry_count, 8 * kThreads);
   const Classifier classifier{entries.offsets, longest_short_row(planned.entry_count)};
-  label_rows<<<row_blocks, kThreads, 0, stream>>>(classifier, scratch.rows, counters);
-  check_launch("label_rows");
-  const int row_bits = ceil_log2((planned.row_count >> kWindowRowsLog2) + 2) + kClassBits;
-  const SortedEdges by_length = sort_by_row(scratch.rows, scratch.sort, row_bits, stream);
-  write_tasks<<<row_blocks, kThreads, 0, stream>>>(by_length, entries.offsets, planned.tasks);
-  check_launch("write_tasks");
-
   Link* visits = planned.routes.exist() ? scratch.sort.links : nullptr;
   const bool copies = planned.index_shift == 0;
-  split_links<<<entry_blocks, kThreads, 0, stream>>>(
-      entries, classifier, copies ? planned.neighbors : nullptr,
+  split_links<<<std::max<unsigned>(entry_blocks, spans.count), kThreads, 0, stream>>>(
+      entries, classifier, spans, scratch.span_counts, copies ? planned.neighbors : nullptr,
       copies ? planned.stored_at : nullptr, visits, counters);
   check_launch("split_links");
+  write_tasks<<<spans.count, kWindowRows, 0, stream>>>(classifier, spans, scratch.span_counts, planned.tasks, counters);
+  check_launch("write_tasks");
   if (visits == nullptr) return false;
   count_far<<<entry_blocks, kThreads, 0, stream>>>(visits, planned.entry_count, counters);
   check_launch("count_far");

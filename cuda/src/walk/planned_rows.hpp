@@ -58,7 +58,7 @@ struct PlanCounters {
 };
 
 struct PlanningScratch {
-  SortedEdges rows;
+  int* span_counts;
   SortScratch sort;
 
   static PlanningScratch carve(Carver& memory, const WalkSizes& sizes);

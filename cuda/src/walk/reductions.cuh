@@ -23,8 +23,14 @@ struct Sum {
   __device__ static void store(const Product& product, int row, int column, int count,
                                Values<Total, V> totals) {
     if (product.reduce_op == ReduceOp::mean && count > 1) {
+      // Divisions would nearly double the code, which a small product waits for.
+      const Total scale = reciprocal<Total>(count);
 #pragma unroll
-      for (int v = 0; v < V; ++v) totals[v] = divide_by_count(totals[v], count);
+      for (int v = 0; v < V; ++v) {
+        const Total quotient = totals[v] * scale;
+        const Total rest = fma(-quotient, static_cast<Total>(count), totals[v]);
+        totals[v] = isnan(rest) ? quotient : fma(rest, scale, quotient);
+      }
     }
     store_row<T, V>(product, row, column, totals);
   }

@@ -32,7 +32,7 @@ class WeightedTerms {
     if (kSums && product.has_weights && chunk.has_entry()) {
       stored = static_cast<const T*>(product.weights)[chunk.stored_at];
     }
-    const bool divides = product.neighbor_counts != nullptr;
+    const bool divides = kSums && product.neighbor_counts != nullptr;
     const int count =
         divides && chunk.has_entry() ? __ldg(product.neighbor_counts + chunk.neighbor) : 1;
 
@@ -69,7 +69,7 @@ class WeightedTerms {
     }
     if constexpr (kDots) {
       const Acc dot = dot_of_own_entry(dots);
-      if (chunk.has_entry() && in_group(walk_.shape) < kOctet) write_dot(dot, chunk, count);
+      if (chunk.has_entry() && in_group(walk_.shape) < kOctet) write_dot(dot, chunk);
     }
   }
 
@@ -94,7 +94,7 @@ class WeightedTerms {
     return dot;
   }
 
-  __device__ void write_dot(Acc dot, const Chunk& chunk, int count) const {
+  __device__ void write_dot(Acc dot, const Chunk& chunk) const {
     if (walk_.shape.tiles > 1) {
       Acc* partial = static_cast<Acc*>(walk_.partial_dots) + chunk.position;
       if (columns_.tile > 0) dot += *partial;
@@ -103,7 +103,9 @@ class WeightedTerms {
         return;
       }
     }
-    if (walk_.product.neighbor_counts != nullptr) dot *= reciprocal<Acc>(count);
+    if (const std::int32_t* counts = walk_.product.neighbor_counts) {
+      dot *= reciprocal<Acc>(__ldg(counts + chunk.neighbor));
+    }
     static_cast<T*>(walk_.product.dots)[chunk.stored_at] = static_cast<T>(dot);
   }
 

@@ -21,7 +21,9 @@ FloatFormat make_format(int precision, int max_exponent) {
           std::ldexp(2 - std::ldexp(1.0L, 1 - precision), max_exponent)};
 }
 
-Wide round_to_narrow(const FloatFormat& format, Wide value) {
+}  // namespace
+
+Wide FloatFormat::round(Wide value) const {
   if (value == 0 || !std::isfinite(value)) return value;
   // Adding a number whose last bit is the result's rounds the others away. Every 16-bit value that
   // is generated or judged comes this way, so it calls no library.
@@ -29,14 +31,23 @@ Wide round_to_narrow(const FloatFormat& format, Wide value) {
   const auto size = static_cast<double>(std::abs(value));
   const int exponent =
       std::clamp(static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - kBias,
-                 format.min_exponent, format.max_exponent + 1);
-  const std::uint64_t first_bit = exponent - format.precision + std::numeric_limits<Wide>::digits;
+                 min_exponent, max_exponent + 1);
+  const std::uint64_t first_bit = exponent - precision + std::numeric_limits<Wide>::digits;
   const Wide shift = std::bit_cast<double>((first_bit + kBias) << 52);
   const Wide rounded = (std::abs(value) + shift) - shift;
-  return std::copysign(rounded > format.largest ? HUGE_VALL : rounded, value);
+  return std::copysign(rounded > largest ? HUGE_VALL : rounded, value);
 }
 
-}  // namespace
+const FloatFormat& FloatFormat::float8_e4m3fn() {
+  // It has no infinities, and spends their exponent on numbers.
+  static const FloatFormat format{4, -6, 8, 0x1p-4L, 0x1p-9L, 0x1p-6L, 448};
+  return format;
+}
+
+const FloatFormat& FloatFormat::float8_e5m2() {
+  static const FloatFormat format = make_format(3, 15);
+  return format;
+}
 
 const FloatFormat& FloatFormat::of(DType dtype) {
   static const std::array formats{make_format(53, 1023), make_format(24, 127), make_format(11, 15),
@@ -49,7 +60,7 @@ Wide round_to(DType dtype, Wide value) {
     case DType::float64: return static_cast<double>(value);
     case DType::float32: return static_cast<float>(value);
     case DType::float16:
-    case DType::bfloat16: return round_to_narrow(FloatFormat::of(dtype), value);
+    case DType::bfloat16: return FloatFormat::of(dtype).round(value);
     case DType::int32:
     case DType::int64: break;
   }

@@ -10,6 +10,8 @@ namespace {
 constexpr std::int64_t kRows = 8;
 /// Hidden sizes of common models.
 constexpr std::array<std::int64_t, 3> kWidths{4096, 5120, 2880};
+constexpr std::array<std::int64_t, 4> kLengths{4099, 2053, 1031, 515};
+constexpr std::int64_t kHeadWidth = 64;
 constexpr double kMostDistinctElements = 0x1p18;
 /// Up to here the reference runs at the size itself, where every value differs.
 constexpr double kLargeCase = 0x1p21;
@@ -73,7 +75,8 @@ const std::vector<std::string>& AtSize::independent_sizes() {
   return sizes;
 }
 
-std::optional<Block> AtSize::past(double elements, DType dtype, std::int64_t turn) {
+std::vector<Block> AtSize::past(double elements, DType dtype, std::int64_t turn) {
+  std::vector<Block> blocks;
   const Signature& signature = generator_.signature;
   std::vector<std::string> sizes = independent_sizes();
   Scalars rows;
@@ -100,7 +103,61 @@ std::optional<Block> AtSize::past(double elements, DType dtype, std::int64_t tur
           (host_.cost(generator_.make_case(0, block)) > kMostCost && width > 3))
         continue;
       block.probe = Copies{size, std::max<std::int64_t>(count, 2)}.probe();
-      return block;
+      blocks.push_back(std::move(block));
+      break;
+    }
+  }
+  return blocks;
+}
+
+std::vector<Block> AtSize::long_sequences(DType dtype, std::int64_t turn) {
+  const Signature& signature = generator_.signature;
+  const auto is_dependent = [&](const Expression& axis) {
+    const std::string& size = axis.text();
+    return std::ranges::count(signature.sizes, size) > 0 && !signature.is_argument(size) &&
+           !signature.fixed.contains(size) && !is_a_width(signature, size) &&
+           std::ranges::count(independent_sizes(), size) == 0;
+  };
+  // Queries are independent, and stand in their tensor where the keys stand in theirs.
+  std::set<std::string> lengths;
+  for (const Operand& input : signature.inputs) {
+    for (const Operand& other : signature.inputs) {
+      for (std::size_t i = 0; input.axes.size() == other.axes.size() && i < input.axes.size(); ++i) {
+        if (is_dependent(other.axes[i])) lengths.merge(std::set(input.axes[i].names()));
+      }
+    }
+  }
+  Scalars aims;
+  for (const std::string& size : signature.sizes) {
+    if (signature.is_argument(size) || is_a_width(signature, size)) continue;
+    aims[size] = std::int64_t{aims.empty() && !lengths.contains(size) ? 2 : 1};
+  }
+  std::vector<Block> blocks;
+  for (const std::int64_t length : kLengths) {
+    for (const std::string& size : lengths) aims[size] = length;
+    const auto scalars = lengths.empty() ? std::nullopt : near(signature, kHeadWidth, aims, turn);
+    if (scalars && signature.elements(*scalars) <= 2 * kLargeCase)
+      blocks.push_back({dtype, *scalars, {}, std::string(kStyles[0])});
+  }
+  return blocks;
+}
+
+std::optional<Block> AtSize::affordable(const Block& block, const std::vector<std::string>& sizes) {
+  const Signature& signature = generator_.signature;
+  if (!host_.profile().takes_copies) return std::nullopt;
+  for (const std::string& size : sizes) {
+    if (std::ranges::count(independent_sizes(), size) == 0) continue;
+    const auto whole = std::get<std::int64_t>(block.scalars.at(size));
+    for (std::int64_t rows = 3; rows <= 2 * kRows && 2 * rows <= whole; ++rows) {
+      const std::int64_t count = (whole + rows - 1) / rows;
+      if (!admits(signature, block.scalars, size, rows) ||
+          !admits(signature, block.scalars, size, rows * count))
+        continue;
+      Block few = block;
+      few.scalars[size] = rows;
+      if (host_.cost(generator_.make_case(0, few)) > kMostCost) break;
+      few.probe = Copies{size, count}.probe();
+      return few;
     }
   }
   return std::nullopt;

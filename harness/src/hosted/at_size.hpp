@@ -12,9 +12,13 @@ class AtSize {
  public:
   AtSize(const Generator& generator, Host& host) : generator_(generator), host_(host) {}
 
-  /// With wide rows, and more than this many elements in its largest input. Nothing if no size is
-  /// that of independent rows, or if the constraints forbid so many.
-  std::optional<Block> past(double elements, DType dtype, std::int64_t turn);
+  /// With wide rows, and more than this many elements in the largest input: one block for each size
+  /// that is that of independent rows, unless the constraints forbid so many.
+  std::vector<Block> past(double elements, DType dtype, std::int64_t turn);
+  /// Falling from 4,099 in each size along which the rows see each other, as in attention.
+  std::vector<Block> long_sequences(DType dtype, std::int64_t turn);
+  /// At least these sizes, as copies along one of `sizes` of so few rows that they cost little.
+  std::optional<Block> affordable(const Block& block, const std::vector<std::string>& sizes);
   /// The same sizes as copies of fewer rows, if it is large and that can be done; else itself.
   Block as_copies(const Block& block);
 

@@ -56,8 +56,9 @@ void add_alias(const Signature& signature, Draw& draw, Case& c) {
   std::erase(c.outputs, second->gradient());
 }
 
-void add_conduct(const Signature& signature, std::vector<std::string> layouts, Draw& draw,
-                 Case& c) {
+void add_conduct(const Generator& generator, Draw& draw, Case& c) {
+  const Signature& signature = generator.signature;
+  std::vector<std::string> layouts = generator.layouts;
   if (!layouts.empty() && draw.chance(0.3)) {
     if (draw.chance(0.6)) c.conduct.layouts[kCotangents] = draw.pick(layouts);
     std::erase(layouts, kExpandedLayout);
@@ -66,7 +67,8 @@ void add_conduct(const Signature& signature, std::vector<std::string> layouts, D
         c.conduct.layouts[input.name] = draw.pick(layouts);
     }
   }
-  if (draw.chance(0.3)) c.conduct.probe = draw.pick(kCallProbes);
+  if (const auto& probes = generator.probes; draw.chance(0.07 * static_cast<double>(probes.size())))
+    c.conduct.probe = draw.pick(probes);
   if (draw.chance(0.06)) add_alias(signature, draw, c);
   if (c.outputs.size() > 1 && draw.chance(0.15)) {
     for (auto dropped = 1 + draw.below(std::ssize(c.outputs) - 1); dropped > 0; --dropped) {
@@ -136,7 +138,10 @@ Case Generator::make_case(std::int64_t number, const Block& block) const {
       add_long_run(input, block.scalars, *block.run_leads, c);
     if (input.has_gradient()) c.outputs.push_back(input.gradient());
   }
-  if (number >= kCasesInABlock && block.style.empty()) add_conduct(signature, layouts, draw, c);
+  if (number >= kCasesInABlock && block.style.empty()) add_conduct(*this, draw, c);
+  // A stray write follows from the shape, so each shape gets guards once.
+  const bool is_its_turn = number % kCasesInABlock == 1 && block.style.empty();
+  if (is_its_turn && std::ranges::count(probes, kTorchProbes[0]) > 0) c.conduct.probe = kTorchProbes[0];
   if (!block.probe.empty()) {
     c.conduct.probe = block.probe;
     c.conduct.aliases.clear();
@@ -153,12 +158,15 @@ Scalars uniform_aims(const Signature& signature, std::int64_t size, std::int64_t
 
 Generator generator_for(const Profile& profile, Signature signature, std::vector<DType> dtypes,
                         std::uint64_t seed) {
+  std::vector<std::string> probes(kCallProbes.begin(), kCallProbes.end());
+  std::ranges::copy(profile.probes, std::back_inserter(probes));
   return {std::move(signature),
           std::move(dtypes),
           seed,
           profile.layouts,
           profile.is_taped ? kLargestUsualSize : 300,
-          profile.is_taped ? 1 << 16 : 1 << 12};
+          profile.is_taped ? 1 << 16 : 1 << 12,
+ std::move(probes)};
 }
 
 }  // namespace backcheck::harness

@@ -24,6 +24,7 @@ struct Generator {
   std::vector<std::string> layouts{};
   std::int64_t ceiling = kLargestUsualSize;  ///< of one size
   std::int64_t budget = 1 << 16;             ///< of input values
+  std::vector<std::string> probes{};
 
   /// These have every type, and every value of each attribute.
   std::int64_t first_blocks() const;

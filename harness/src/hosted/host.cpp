@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <backcheck/harness/awaiting.hpp>
+#include <backcheck/harness/device.hpp>
 #include <backcheck/harness/host.hpp>
 
 #include "hosted/generator.hpp"
 #include "record/src/archive.hpp"
+#include "run/sanitizer.hpp"
 #include "run/wire.hpp"
 #include "run/worker.hpp"
 #include "signature/conduct.hpp"
@@ -24,6 +26,8 @@ static void fields(Archive& field, Query& q) {
   field("only", q.only);
   field("who", q.who);
   field("pass", q.pass);
+  field("is_large", q.is_large);
+  field("is_sanitized", q.is_sanitized);
 }
 
 static void fields(Archive& field, Profile& p) {
@@ -32,6 +36,7 @@ static void fields(Archive& field, Profile& p) {
   field("dtypes", p.dtypes);
   field("layouts", p.layouts);
   field("derivatives", p.derivatives);
+  field("probes", p.probes);
   field("arithmetic", p.arithmetic);
   field("is_taped", p.is_taped);
   field("has_autograd", p.has_autograd);
@@ -70,6 +75,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
+/// The action that makes a fault for the tool `who`, on the GPU `pass` or else on the CPU.
+constexpr const char* kPlant = "plant";
 constexpr int kTrials = 8;
 constexpr std::int64_t kSmallCase = 1 << 16;
 
@@ -98,15 +105,15 @@ std::vector<Case> small_cases(Signature signature, DType dtype) {
 }  // namespace
 
 Host::Host(const Operator& op, const Implementation& kernel, WorkerOptions options,
-           const Where& where, const std::vector<DType>& named_dtypes, const Case* trial)
+           const Where& where, const std::vector<DType>& named_dtypes, const Case* trial, bool is_large)
     : kernel_(kernel),
       options_(std::move(options)),
       signature_(op.signature->narrowed(where)),
-      dtypes_(named_dtypes) {
-  if (!options_.sanitizer.empty()) {
-    throw InvalidArgument(op.name +
-                          ": a sanitizer cannot watch an operator that is written in Python");
-  }
+      dtypes_(named_dtypes),
+      is_large_(is_large),
+      // A report is made once, so it must come of a case.
+      may_try_the_kernel_(options_.sanitizer.empty()) {
+  if (!options_.sanitizer.empty()) prove_watched();
   for (const DType dtype : dtypes_) {
     if (is_integer(dtype)) throw InvalidArgument(op.name, "a floating-point type", name_of(dtype));
   }
@@ -128,15 +135,37 @@ Host::Host(const Operator& op, const Implementation& kernel, WorkerOptions optio
     std::ranges::transform(profile_.dtypes, std::back_inserter(dtypes_), parse_dtype);
 }
 
+Host::~Host() = default;
+
 void Host::start() {
   if (kernel_.hosting.in_process) return;
-  worker_ = std::make_unique<Subprocess>(kernel_.hosting.worker_command);
+  std::vector<std::string> command;
+  if (!options_.sanitizer.empty()) {
+    log_ = std::make_unique<SanitizerLog>();
+    command = log_->command(kernel_.device, options_.sanitizer);
+    // Within a pool of PyTorch's or Python's, a stray access would be a valid one.
+    command.insert(command.begin(),
+                   {"env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "PYTHONMALLOC=malloc"});
+  }
+  std::ranges::copy(kernel_.hosting.worker_command, std::back_inserter(command));
+  worker_ = std::make_unique<Subprocess>(command);
+}
+
+void Host::prove_watched() {
+  if (kernel_.hosting.in_process)
+    throw InvalidArgument(kernel_.op + ": a sanitizer needs the kernel as \"module:function\"");
+  start();
+  Case none;
+  const bool is_on_gpu = kernel_.device == DeviceKind::cuda;
+  exchange({.action = kPlant, .who = options_.sanitizer,
+            .pass = is_on_gpu ? std::to_string(options_.gpu_ordinal) : ""}, none);
+  log_->require_report(kernel_.device, options_.sanitizer);
 }
 
 void Host::open() {
   for (const Case& trial : trials_) demand({"trial"}, trial);
   Case none;
-  Answer opened = exchange({.action = "open", .who = may_try_the_kernel_ ? "kernel" : ""}, none);
+  Answer opened = exchange({.action = "open", .who = may_try_the_kernel_ ? "kernel" : "", .is_large = is_large_, .is_sanitized = log_ != nullptr}, none);
   // Trying the kernel, to see whose arrays it takes, has ended the worker. A case will show that.
   if (!opened.held() && std::exchange(may_try_the_kernel_, false)) {
     start();
@@ -145,6 +174,7 @@ void Host::open() {
   if (!opened.held())
     throw InvalidArgument(kernel_.op + ": its reference could not be run: " + opened.message);
   profile_ = std::move(opened.profile);
+  if (log_) log_->pass_over_all_so_far();  // what the imports have done
 }
 
 Answer Host::demand(const Query& query, Case c) {
@@ -161,9 +191,11 @@ Answer Host::exchange(const Query& query, Case& c) {
   } else {
     // Importing a framework is slow, and no kernel's fault.
     const bool is_starting =
-        query.action == "describe" || query.action == "trial" || query.action == "open";
+        query.action == "describe" || query.action == "trial" || query.action == "open" ||
+        query.action == kPlant;
     Clock::duration timeout =
-        options_.patience + c.input_elements() / 100 * 1ms + (is_starting ? 2min : 0min);
+        (options_.patience + c.input_elements() / 100 * 1ms + (is_starting ? 2min : 0min)) *
+        (log_ ? kSanitizerSlowdown : 1);
     if (has_short_timeout_ && !is_starting && c.input_elements() < kSmallCase && !Copies::of(c)) {
       timeout = std::min(timeout, std::max<Clock::duration>(2s, 4 * slowest_call_));
     }
@@ -196,6 +228,10 @@ Answer Host::ask(const Query& query, Case& c) {
     open();
   }
   Answer answer = exchange(query, c);
+  if (const auto report = log_ ? log_->finding(false) : std::nullopt) {
+    restart();
+    return {"finding", report->check, report->message};
+  }
   if (answer.is_ruined) restart();
   if (answer.is_ruined && kernel_.hosting.in_process) {
     why_ruined_ =
@@ -213,8 +249,17 @@ double Host::cost(Case c) {
 void serve_as_host(const std::function<Message(Message)>& answer) {
   become_a_worker();
   const Channel channel(Channel::kChildDescriptor);
-  while (const auto message = channel.receive())
-    channel.send(encode(answer(decode_message(*message))));
+  while (const auto received = channel.receive()) {
+    Message message = decode_message(*received);
+    if (const auto query = reports::read_json<Query>(message.json); query.action == kPlant) {
+      const bool is_on_gpu = !query.pass.empty();
+      Device::open(is_on_gpu ? DeviceKind::cuda : DeviceKind::cpu,
+                   is_on_gpu ? std::stoi(query.pass) : 0)
+          ->plant_fault(query.who);
+      break;
+    }
+    channel.send(encode(answer(std::move(message))));
+  }
   std::_Exit(0);
 }
 

@@ -73,6 +73,12 @@ std::vector<Block> Ladder::blocks(const Climb& climb) {
   return found;
 }
 
+std::optional<Block> Ladder::pair_out_of_reach(const Climb& climb) {
+  const auto all = rungs(climb.group);
+  if (climb.group.size() != 2 || reach(climb.group, 2) == all.size()) return std::nullopt;
+  return block(climb, all.back(), 2);
+}
+
 std::span<const std::int64_t> Ladder::rungs(const Group& group) const {
   const auto all = std::span(kRungs).first(group.size() == 1 ? kRungs.size() : kRungsOfAPair);
   // The cost of a reference whose operations cannot be seen is not known.

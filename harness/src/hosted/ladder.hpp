@@ -22,6 +22,8 @@ class Ladder {
   const std::vector<Climb>& climbs() const { return climbs_; }
   /// They fall in size, for a kernel that refuses the first.
   std::vector<Block> blocks(const Climb& climb);
+  /// The block at the top, if the reference cannot afford it.
+  std::optional<Block> pair_out_of_reach(const Climb& climb);
 
  private:
   std::span<const std::int64_t> rungs(const std::vector<std::string>& group) const;

@@ -20,9 +20,9 @@ constexpr int kSmallerAttempts = 3;
 constexpr double kBytesForACost = 48;
 constexpr double kTrainingElements = 0x1p25;
 constexpr const char* kTrainingSizes = "training sizes";
+constexpr const char* kLongSequences = "long sequences";
 constexpr const char* kLargeOffsets = "offsets past 2^31";
 constexpr const char* kOutOfBudget = "the budget ended first";
-constexpr std::int64_t kUsualCases = 300;
 constexpr const char* kConfigurations = "each Triton configuration";
 
 }  // namespace
@@ -40,7 +40,7 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
   constexpr std::int64_t kPeriod = 1 + kCasesInABlock;
   // A wrong offset may ruin this process's CUDA context, so it comes last.
   if (host_.profile().past_2_31 && is_in_process_ && index > 0 &&
-      index == std::min(drawn.cases, kUsualCases) - 1) {
+      index == std::min(drawn.cases, kUsualHostedCases) - 1) {
     if (auto all = try_past_2_31(); !all.empty()) return all;
   }
   if (!host_.profile().example_dtype.empty() && index-- == 0) return try_example();
@@ -58,13 +58,18 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
 std::vector<std::function<std::vector<Examined>(std::int64_t)>> HostedTester::plan_steps() {
   const Profile& profile = host_.profile();
   std::vector<std::function<std::vector<Examined>(std::int64_t)>> steps;
-  const auto add = [&](const char* what, auto step) {
+  const auto add = [&](const std::string& what, auto step) {
     unreached_[what] = kOutOfBudget;
     steps.emplace_back([step](std::int64_t) { return step(); });
   };
   for (std::int64_t turn = 0; const DType dtype : generator_.dtypes) {
     if (!profile.at_training_sizes) break;
-    add(kTrainingSizes, [=, this] { return try_at_size(kTrainingElements, dtype, turn); });
+    const std::string rows = fmt::format("{} in {}", kTrainingSizes, name_of(dtype));
+    add(rows, [=, this] { return try_rows(rows, kTrainingElements, dtype, turn); });
+    if (!at_size_.long_sequences(dtype, turn).empty()) {
+      const std::string what = fmt::format("{} in {}", kLongSequences, name_of(dtype));
+      add(what, [=, this] { return try_at_size(what, at_size_.long_sequences(dtype, turn), turn); });
+    }
     ++turn;
   }
   if (profile.past_2_31) unreached_[kLargeOffsets] = kOutOfBudget;
@@ -93,33 +98,40 @@ std::vector<Examined> HostedTester::try_example() {
   return {counted(tried)};
 }
 
-std::vector<Examined> HostedTester::try_at_size(double elements, DType dtype, std::int64_t turn) {
-  const bool is_training = elements == kTrainingElements;
-  const std::string what = is_training ? kTrainingSizes : kLargeOffsets;
-  const auto missed = [&](const std::string& why) {
-    if (turn == 0 || unreached_.contains(what)) unreached_[what] = why;
-    return std::vector<Examined>();
-  };
-  const std::optional<Block> block = at_size_.past(elements, dtype, turn);
-  if (!block) return missed("the reference has no independent rows that may be so many");
-  const Tried tried = ask(generator_.make_case(turn, *block), kNoLimit);
-  const Answer& answer = tried.answer;
-  if (answer.outcome == "too large") return missed("they do not fit in the free memory");
-  // An error is an honest way not to take such a tensor, and PyTorch has many of that kind.
-  const bool is_refused = answer.is_refusal || (!is_training && answer.check == kErrorCheck);
-  if (is_refused || (!answer.held() && answer.outcome != "finding"))
-    return missed(fmt::format("{:.100}", last_line(answer.message)));
-  unreached_.erase(what);
-  Examined examined = counted(tried);
-  if (answer.held()) examined.examination.checks.push_back(what);
-  return {std::move(examined)};
+/// The first of the blocks that can be judged.
+std::vector<Examined> HostedTester::try_at_size(const std::string& what,
+                                                std::span<const Block> blocks, std::int64_t turn) {
+  for (const Block& block : blocks) {
+    const Tried tried =
+        ask(generator_.make_case(turn, block), block.probe.empty() ? 2 * kMostCost : kNoLimit);
+    const Answer& answer = tried.answer;
+    // An error is an honest way not to take such a tensor, and PyTorch has many of that kind.
+    const bool is_refused = answer.is_refusal || (what == kLargeOffsets && answer.check == kErrorCheck);
+    if (is_refused || (!answer.held() && answer.outcome != "finding")) {
+      unreached_[what] = answer.outcome == "too large"
+                             ? "they do not fit in the free memory, or the reference costs too much"
+                             : fmt::format("{:.100}", last_line(answer.message));
+      continue;
+    }
+    unreached_.erase(what);
+    Examined examined = counted(tried);
+    if (answer.held()) examined.examination.checks.push_back(what.substr(0, what.find(" in ")));
+    return {std::move(examined)};
+  }
+  return {};
+}
+
+std::vector<Examined> HostedTester::try_rows(const std::string& what, double elements, DType dtype,
+                                             std::int64_t turn) {
+  unreached_[what] = "the reference has no independent rows that may be so many";
+  return try_at_size(what, at_size_.past(elements, dtype, turn), turn);
 }
 
 std::vector<Examined> HostedTester::try_past_2_31() {
   const DType narrowest =
       std::ranges::min(generator_.dtypes, {}, [](DType t) { return size_of(t); });
   // Whole rows lie past the limit, so that an offset overflows at a row's start.
-  return try_at_size(0x1p31 + 0x1p22, narrowest, 0);
+  return try_rows(kLargeOffsets, 0x1p31 + 0x1p22, narrowest, 0);
 }
 
 std::vector<Examined> HostedTester::try_configurations() {
@@ -228,10 +240,14 @@ std::vector<Examined> HostedTester::try_large(const Ladder::Climb& climb, std::i
     ++shapes_left_out_;
     return all;
   }
-  for (const Block& block : ladder_.blocks(climb)) {
+  std::vector<Block> blocks = ladder_.blocks(climb);
+  if (const auto far = ladder_.pair_out_of_reach(climb)) {
+    if (auto few = at_size_.affordable(*far, climb.group)) blocks.insert(blocks.begin(), std::move(*few));
+  }
+  for (const Block& block : blocks) {
     Tried tried = ask(generator_.make_case(index, block), 2 * kMostCost);
     Answer& answer = tried.answer;
-    if (answer.outcome == "too large") continue;
+    if (answer.outcome == "too large" || (answer.outcome == "refused" && Copies::of(tried.c))) continue;
     const auto size_of = [&](const std::string& name) {
       return std::get<std::int64_t>(block.scalars.at(name));
     };

@@ -48,7 +48,7 @@ std::string last_line(const std::string& text) { return text.substr(text.rfind('
 HostedTester::HostedTester(const Operator& op, const Implementation& kernel,
                            const VerifyOptions& options, const WorkerOptions& workers,
                            const Case* trial)
-    : host_(op, kernel, workers, options.where, options.dtypes, trial),
+    : host_(op, kernel, workers, options.where, options.dtypes, trial, options.large),
       generator_(generator_for(host_.profile(), signature_to_draw(host_, options), host_.dtypes(),
                                options.seed)),
       ladder_(generator_, host_),
@@ -56,6 +56,7 @@ HostedTester::HostedTester(const Operator& op, const Implementation& kernel,
       op_(op),
       is_replay_(trial != nullptr),
       is_in_process_(kernel.hosting.in_process),
+      is_large_(options.large),
       derivatives_(host_.profile().derivatives) {
   cut_sizes_ = cut_sizes(host_.signature(), generator_.signature);
   if (!is_replay_) steps_ = plan_steps();
@@ -70,9 +71,7 @@ std::optional<std::string> HostedTester::obstacle() const {
   return why.empty() ? std::nullopt : std::optional(why);
 }
 
-std::vector<std::string> HostedTester::probes() const {
-  return {kCallProbes.begin(), kCallProbes.end()};
-}
+std::vector<std::string> HostedTester::probes() const { return generator_.probes; }
 
 HostedTester::Tried HostedTester::ask(Case c, double most_cost, const CheckChoice& choice) {
   Answer answer = host_.ask(
@@ -202,7 +201,8 @@ bool HostedTester::set_aside(const Case& c, const Finding& finding) {
   if (causes.empty()) known_.push_back({finding.check, finding.subject});
   causes_.merge(causes);
   // Each further case of these would cost a worker.
-  return !is_ruined_ && finding.check != "crash" && finding.check != kHangCheck;
+  return !is_ruined_ && finding.check != "crash" && finding.check != kHangCheck &&
+ finding.check != kSanitizerCheck;
 }
 
 Case HostedTester::without_known_causes(Case c) const {
@@ -233,9 +233,11 @@ void HostedTester::annotate(reports::Verification& v) const {
   add(v.shortfalls, !is_replay_ && !profile.example_dtype.empty() && !has_judged_example_,
       "the example itself was not judged: it was declined, or does not fit in memory");
 
+  add(v.shortfalls, is_large_ && !profile.takes_copies, "--large needs both functions in PyTorch");
+
   v.remarks = profile.remarks;
   for (const auto& [what, why] : unreached_)
-    v.remarks.push_back(fmt::format("not reached: {}; {}", what, why));
+    (is_large_ ? v.shortfalls : v.remarks).push_back(fmt::format("not reached: {}; {}", what, why));
   add(v.remarks, v.checks.contains(kCopiedRows),
       "the largest cases are shuffled copies of a few rows, and every element was compared");
   add(v.remarks, !profile.has_autograd && v.checks.contains("gradients"),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <backcheck/core/error.hpp>
@@ -107,7 +108,15 @@ std::vector<std::string> SanitizerLog::command(DeviceKind device, const std::str
 
 std::optional<Finding> SanitizerLog::finding(bool expects_assertion) const {
   std::ifstream log(path_);
+  log.seekg(static_cast<std::streamoff>(start_));
   return first_report(log, expects_assertion);
+}
+
+void SanitizerLog::require_report(DeviceKind device, const std::string& tool) const {
+  if (finding(false)) return;
+  throw DeviceError(
+      fmt::format("{} did not report a fault that was planted for its {}, so it is not watching",
+                  sanitizer_for(device), tool));
 }
 
 }  // namespace backcheck::harness

@@ -7,6 +7,8 @@
 
 namespace backcheck::harness {
 
+inline constexpr int kSanitizerSlowdown = 10;
+
 const char* sanitizer_for(DeviceKind device);
 
 /// The start of the first report in either tool's log. All that is not known to be harmless is one.
@@ -26,9 +28,14 @@ class SanitizerLog {
   std::vector<std::string> command(DeviceKind device, const std::string& tool) const;
   /// The first report so far, as `first_report` gives it.
   std::optional<Finding> finding(bool expects_assertion) const;
+  /// After a planted fault: a tool that is not watching is as silent as one that finds nothing.
+  /// Throws DeviceError.
+  void require_report(DeviceKind device, const std::string& tool) const;
+  void pass_over_all_so_far() { start_ = std::filesystem::file_size(path_); }
 
  private:
   std::filesystem::path path_;
+  std::uintmax_t start_ = 0;
 };
 
 }  // namespace backcheck::harness

@@ -60,6 +60,7 @@ std::string request_of(const Operator& op, const VerifyOptions& options) {
     flags.push_back(fmt::format("--where {}={}", name, fmt::join(values, ",")));
   }
   if (options.only_working_sizes) flags.emplace_back("--working-sizes");
+  if (options.large) flags.emplace_back("--large");
   if (!options.workers.sanitizer.empty()) {
     flags.push_back("--sanitize-with " + options.workers.sanitizer);
   }

@@ -23,7 +23,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kStartPatience = 2min;
 constexpr Clock::duration kLeastPatience = 250ms;
 constexpr int kSlowestCallsInAHang = 4;
-constexpr int kSanitizerSlowdown = 10;
 
 struct Worker {
   std::optional<SanitizerLog> log;
@@ -87,16 +86,12 @@ class WorkerRunner : public Runner {
   }
 
  private:
-  /// A tool that is not watching is as silent as one that finds nothing.
   void prove_watched() const {
     const std::unique_ptr<Worker> worker = start_worker();
     Job job;
     job.planted_for = options_.sanitizer;
     exchange(*worker->process, encode(job), kStartPatience);
-    if (worker->log && worker->log->finding(false)) return;
-    throw DeviceError(
-        fmt::format("{} did not report a fault that was planted for its {}, so it is not watching",
-                    sanitizer_for(implementation_.device), options_.sanitizer));
+    if (worker->log) worker->log->require_report(implementation_.device, options_.sanitizer);
   }
 
   Clock::duration patience_for(const Operator& op, const Case& c) {

@@ -187,7 +187,8 @@ std::string Signature::describe(const Case& c) const {
       if (argument_of(name) != input.name || c.conduct.aliases.contains(name) ||
           name.starts_with(kCotangent))
         continue;
-      add(name, name, input.is("bool") ? "bool" : name_of(tensor.dtype()));
+      const bool has_own_type = input.dtype && name == input.key();
+      add(name, name, has_own_type ? input.type_name() : std::string(name_of(tensor.dtype())));
     }
   }
   for (const auto& [name, tensor] : c.inputs) {

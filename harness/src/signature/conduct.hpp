@@ -1,4 +1,4 @@
-// The ways in which a Python kernel is called. python/backcheck/_check carries them out.
+// The ways in which a Python kernel is called. python/backcheck/_host carries them out.
 #pragma once
 
 #include <backcheck/harness/signature_cases.hpp>
@@ -16,6 +16,9 @@ inline constexpr const char* kCotangents = "cotangents";
 inline constexpr std::array<std::string_view, 4> kCallProbes{
     "repeat", "new data at the same addresses", "another call between forward and backward",
     "a second backward through one graph"};
+/// These are for kernels in PyTorch, and the last two on a GPU.
+inline constexpr std::array<std::string_view, 3> kTorchProbes{"guarded allocations", "busy stream",
+                                                              "graph capture"};
 inline constexpr const char* kForwardMode = "forward mode";
 inline constexpr const char* kSecondOrder = "second derivatives";
 inline constexpr const char* kAliasing = "one tensor as two arguments";
@@ -23,15 +26,6 @@ inline constexpr const char* kEmptyTensor = "an empty tensor";
 /// A probe that starts so goes on with the name of an autotuned kernel, and its configuration.
 inline constexpr const char* kConfiguration = "Triton configuration";
 inline constexpr const char* kCopiedRows = "copied rows";
-
-/// A probe: the kernel gets `count` shuffled copies of the case's rows along one size.
-struct Copies {
-  std::string size;
-  std::int64_t count = 1;
-
-  static std::optional<Copies> of(const Case& c);
-  std::string probe() const;
-};
 
 /// Whether copies of a case along this size fit the signature, its constraints apart.
 bool can_be_copied(const Signature& signature, const std::string& size);

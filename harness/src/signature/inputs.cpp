@@ -95,7 +95,9 @@ void add_special(double special, Draw& draw, Tensor& tensor) {
 }
 
 void admit_floats(const Operand& input, const Scalars& scalars, DType dtype, Values& values) {
-  const FloatFormat& format = FloatFormat::of(dtype);
+  const FloatFormat& format = input.is("float8_e4m3fn") ? FloatFormat::float8_e4m3fn()
+                              : input.is("float8_e5m2") ? FloatFormat::float8_e5m2()
+                                                        : FloatFormat::of(dtype);
   const auto [low, high] =
       input.interval ? input.interval->reals(scalars) : std::pair(-HUGE_VAL, HUGE_VAL);
   const auto inward = [&](Wide end, bool is_low) {
@@ -111,10 +113,12 @@ void admit_floats(const Operand& input, const Scalars& scalars, DType dtype, Val
   const double greatest = inward(high, false);
   if (!(low <= least && least <= greatest && greatest <= high)) {
     throw SignatureError(input.name, fmt::format("its range holds no {}; widen it, or set `dtypes`",
-                                                 name_of(dtype)));
+                                                 input.dtype ? input.type_name() : std::string(name_of(dtype))));
   }
   for (double& value : values) {
     if (input.interval || std::isfinite(value)) value = std::clamp(value, least, greatest);
+    // The tensor's own type is wider.
+    if (format.precision < 8) value = static_cast<double>(format.round(value));
   }
 }
 

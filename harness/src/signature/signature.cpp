@@ -77,6 +77,13 @@ std::string Interval::holding(const std::string& value) const {
                      open_high ? "<" : "<=", high.text());
 }
 
+std::string Operand::type_name() const {
+  for (const std::string_view type : kByteTypes) {
+    if (is(std::string(type))) return std::string(type);
+  }
+  return dtype ? std::string(name_of(*dtype)) : "";
+}
+
 bool Operand::is_like(const Operand& other) const {
   const auto limits = [](const Operand& operand) {
     return std::pair(operand.interval ? operand.interval->holding("") : "",

@@ -17,12 +17,6 @@ inline gpu::DeviceBytes bytes_of(std::span<std::byte> memory) {
 }
 inline cudaStream_t stream_of(const Call& call) { return static_cast<cudaStream_t>(call.stream); }
 
-/// What the caller keeps, or else what `make` returns.
-template <class Make>
-auto kept_or(const Call& call, const Make& make) {
-  return call.kept.has_value() ? std::any_cast<decltype(make())>(call.kept) : make();
-}
-
 template <class Args>
 using BlasKernel = void (*)(const Args&, gpu::BlasContext&, gpu::DeviceBytes, cudaStream_t);
 
@@ -45,7 +39,7 @@ void bind_blas(Implementation& implementation, Args (*args_of)(const Call&),
   };
   implementation.prepare = [=](const Call& call) -> Launch {
     return [kernel, args = args_of(call),
-            blas = kept_or(call, [&] { return &context_for(call.stream); }),
+            blas = &context_for(call.stream),
             workspace = bytes_of(call.scratch.workspace),
             stream = stream_of(call)] { kernel(args, *blas, workspace, stream); };
   };

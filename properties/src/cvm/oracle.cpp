@@ -8,7 +8,8 @@ namespace {
 
 using Eigen::Index;
 
-/// A value, and how far an implementation's may be from it, in units of its roundoff.
+/// A value, and how far an implementation's may be from it, in units of its roundoff. The
+/// contract's bound on the logarithm is closer than `Bounded` gives for a function in general.
 struct Estimate {
   Wide value = 0;
   Wide roundoffs = 0;

@@ -40,10 +40,8 @@ Launch prepare(CudaKernel kernel, const Args& args, const Call& call) {
   cudaStream_t stream = stream_of(call);
   if (kernel == CudaKernel::atomic) return [=] { run_baseline(args, workspace, stream); };
   if (kernel == CudaKernel::unplanned) return [=] { run_tuned(args, workspace, stream); };
-  const auto plan = kept_or(call, [&] {
-    return gpu::MessagePassingPlan(graph_of(args.messages), bytes_of(call.scratch.plan),
-                                   bytes_of(call.scratch.plan_scratch), stream);
-  });
+  const gpu::MessagePassingPlan plan(graph_of(args.messages), bytes_of(call.scratch.plan),
+                                     bytes_of(call.scratch.plan_scratch), stream);
   return [=] { run_tuned(args, plan, workspace, stream); };
 }
 

@@ -120,7 +120,7 @@ Launch prepare(const Args& args, bool keeps_plan, const Call& call) {
   const std::span<std::byte> workspace = call.scratch.workspace;
   cudaStream_t stream = stream_of(call);
   if (keeps_plan) {
-    const auto plan = kept_or(call, [&] { return make_plan(args, call.scratch, stream); });
+    const auto plan = make_plan(args, call.scratch, stream);
     return [=] { run(args, plan, bytes_of(workspace), stream); };
   }
   if constexpr (!std::same_as<Args, SparseSparseArgs>) {

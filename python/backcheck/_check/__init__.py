@@ -1,1 +1,1 @@
-"""The oracle of a Python operator, and the calls of its kernel. The harness runs the loop."""
+"""The oracle of a Python operator: what its reference expects, and whether a result may be."""

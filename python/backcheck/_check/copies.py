@@ -4,13 +4,12 @@ They do where the rows are independent: a result that has the rows' axis is copi
 any other is a sum or a mean over them. The reference then runs on the few rows alone.
 """
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
-from backcheck._check.case import Case, Copies, gradient_name
-from backcheck._check.formats import Arrays, Values, largest_finite
+from backcheck._calls.case import Case, Copies, gradient_name
+from backcheck._calls.formats import Arrays, Values, largest_finite
 from backcheck._check.oracle import Oracle
 
 COPIED_ROWS = "copied rows"
@@ -19,12 +18,6 @@ COPIED_ROWS = "copied rows"
 class NotIndependent(Exception):
     def __str__(self) -> str:
         return "its rows are not independent"
-
-
-def asked_of(case: Case) -> tuple[int, str] | None:
-    """How many copies its probe asks for, and along which size."""
-    asked = re.fullmatch(r"(\d+) copies along (\w+)", case.probe or "")
-    return (int(asked[1]), asked[2]) if asked else None
 
 
 def copies_of(oracle: Oracle, case: Case, count: int, size: str) -> Copies:

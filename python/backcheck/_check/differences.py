@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from backcheck._check.formats import FORMATS, Arrays, Values, typical
+from backcheck._calls.formats import FORMATS, Arrays, Values, typical
 
 Evaluate: TypeAlias = Callable[[Arrays], Arrays]
 

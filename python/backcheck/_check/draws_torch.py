@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from backcheck._check.formats import Values
+from backcheck._calls.formats import Values
 from backcheck._check.randomness import MASK, Draw, UnknownDraws
 
 # Their result is the draw itself, from a distribution that no tensor has a say in.

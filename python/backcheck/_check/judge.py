@@ -5,12 +5,11 @@ from collections.abc import Container
 
 import numpy as np
 
-from backcheck._check.bias import check_bias
-from backcheck._check.case import SECOND_ORDER, Case, number
-from backcheck._check.finding import Finding
-from backcheck._check.formats import FORMATS, Values, typical
-from backcheck._check.kernel import Answer
-from backcheck._check.oracle import Expectation, Oracle
+from backcheck._calls.case import SECOND_ORDER, Case, number
+from backcheck._calls.finding import Finding
+from backcheck._calls.formats import FORMATS, Answer, Values, typical
+from backcheck._check.bias import Share, check_bias, share_of
+from backcheck._check.expectation import Expectation
 from backcheck._check.ties import Ties
 
 FEWEST_SIMULATIONS = 4
@@ -57,18 +56,18 @@ def _outside(answer: Answer, expected: Values, allowance: Values, among: Values)
 def judge(
     answers: dict[str, Answer],
     expectation: Expectation,
-    oracle: Oracle,
     case: Case,
     *,
     most_simulations: int,
     known: Container[str],
-) -> None:
-    """Raises a Finding in a result that is not `known` to be wrong.
+) -> dict[str, Share]:
+    """Raises a Finding in a result that is not `known` to be wrong. Returns the 16-bit ones' bias.
 
     Allowances only grow, so stopping once all hold changes no verdict.
     """
     expectation.simulate_at_least(FEWEST_SIMULATIONS)
-    ties = Ties(oracle, case, answers, expectation)
+    ties = Ties(case, answers, expectation)
+    shares = {}
     for name, answer in answers.items():
         if name in known:
             continue
@@ -83,13 +82,14 @@ def judge(
                 raise _finding(name, answer, expected, expectation.allowance(name), wrong)
             else:
                 expectation.simulate()
-        _check_finite(name, answer, expectation, oracle, case)
-        check_bias(name, answer, expectation, oracle, case)
+        _check_finite(name, answer, expectation, case)
+        if share := share_of(name, answer, expectation, case):
+            check_bias([share])
+            shares[name] = share
+    return shares
 
 
-def _check_finite(
-    name: str, answer: Answer, expectation: Expectation, oracle: Oracle, case: Case
-) -> None:
+def _check_finite(name: str, answer: Answer, expectation: Expectation, case: Case) -> None:
     """However wide the allowance, unless the reference itself does no better in that type."""
     if answer.dtype not in FORMATS or expectation.may_overflow:
         return
@@ -97,7 +97,7 @@ def _check_finite(
     wrong = ~np.isfinite(answer.values) & (np.abs(expected) < FORMATS[answer.dtype].largest / 2)
     if wrong.any():
         with contextlib.suppress(Exception):  # it need only take float64
-            wrong &= np.isfinite(oracle.in_own_type(case)[name][0])
+            wrong &= np.isfinite(expectation.oracle.in_own_type(case)[name][0])
     if wrong.any():
         raise _finding(name, answer, expected, expectation.allowance(name), np.flatnonzero(wrong))
 

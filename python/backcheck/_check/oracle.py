@@ -1,79 +1,37 @@
-"""What the reference expects of a case, and how far from that a correct kernel may be."""
+"""Runs the reference in float64, and makes the expectation of a case from it."""
 
 import importlib
 import math
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 import numpy as np
 
+from backcheck._calls.calling import Function, Tensors, WrongResult
+from backcheck._calls.case import Case, gradient_name
+from backcheck._calls.declarations import Arithmetic
+from backcheck._calls.formats import FORMATS, Arrays, Values, largest_finite, typical
 from backcheck._check import differences
-from backcheck._check.calling import Function, Tensors, WrongResult
-from backcheck._check.case import Case, gradient_name
-from backcheck._check.declarations import Arithmetic
-from backcheck._check.formats import FORMATS, Arrays, Values, largest_finite, typical
+from backcheck._check.errors import MARGIN, Error, Sharing
+from backcheck._check.expectation import Expectation
 from backcheck._check.randomness import Draw, UnknownDraws
-from backcheck._check.simulation import MARGIN, Error, Sharing, Tape, error_of_sum
+from backcheck._check.simulation import CPU_COSTS, GPU_COSTS, Tape, error_of_sum
 
 TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")
 
 _COTANGENT = "cotangent of "
-# A simulation that falls on the other side of a kink is rounded too, and may stop just short.
-_REACH = 1 + 2.0**-14
-
-
-class Expectation:
-    """An allowance is the furthest that any simulation has strayed so far, plus a floor."""
-
-    def __init__(
-        self, results: Arrays, simulate: Callable[[np.random.Generator, Sharing], Arrays], seed: int
-    ) -> None:
-        self.values = {name: values.copy() for name, values in results.items()}
-        self.floors = {name: np.zeros(values.shape) for name, values in results.items()}
-        self._strays = {name: np.zeros(values.shape) for name, values in results.items()}
-        self._simulate, self._rng = simulate, np.random.default_rng(seed)
-        self.simulations = 0
-        self.cost = 0  # of the reference, as a tape counts it
-        self.may_overflow = False  # in 16 bits, where a kernel is excused for that
-        self.draws: list[Draw] = []
-
-    def allowance(self, name: str) -> Values:
-        return np.asarray(self._strays[name] + self.floors[name])
-
-    def as_rounded(self, name: str) -> Values:
-        """One simulation whose errors are shared as real ones are. It widens no allowance."""
-        return self._simulate(self._rng, Sharing.AS_ROUNDED)[name]
-
-    def take(self, names: Iterable[str], other: "Expectation") -> None:
-        """These results are to have another's simulations."""
-        own = self._simulate
-
-        def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
-            theirs = other._simulate(rng, sharing)
-            return own(rng, sharing) | {name: theirs[name] for name in names}
-
-        self._simulate = simulate
-
-    def simulate_at_least(self, count: int) -> None:
-        while self.simulations < count:
-            self.simulate()
-
-    def simulate(self) -> None:
-        sharing = Sharing.BY_VALUE if self.simulations % 2 else Sharing.NONE
-        for name, values in self._simulate(self._rng, sharing).items():
-            exact = self.values[name]
-            stray = np.abs(np.subtract(values, exact, dtype=np.float64))
-            stray = np.where(values == exact, 0, np.where(np.isnan(stray), np.inf, stray))
-            np.maximum(self._strays[name], _REACH * stray, out=self._strays[name])
-        self.simulations += 1
+_BYTES_FOR_AN_ELEMENT = 24  # that a tape on a GPU takes, with the room that a simulation needs
 
 
 class Oracle:
-    def __init__(self, reference: Function) -> None:
+    def __init__(self, reference: Function, on_device: bool = False) -> None:
+        """`on_device` keeps the simulations in PyTorch's tensors, where the reference runs."""
         self.reference, self.framework = reference, reference.framework
+        self.on_device = on_device
         self.outputs: set[str] = set()  # the names seen so far
 
     def expect(
@@ -81,7 +39,7 @@ class Oracle:
     ) -> Expectation:
         """Settles the case's cotangents too. Raises what the reference raises."""
         if self.framework.name in TAPED:
-            expectation = self._from_tape(case, Tape(arithmetic, most_cost))
+            expectation = self._from_tape(case, self._tape(arithmetic, most_cost))
             if (copies := case.copies) and (reduced := copies.sums | copies.means):
                 # All axes but the last may be summed with the rows.
                 rows = max(
@@ -89,7 +47,7 @@ class Oracle:
                     for key, values in case.arrays.items()
                     if (axis := copies.axes.get(key)) is not None
                 )
-                long = Tape(arithmetic, most_cost, rows * copies.count)
+                long = self._tape(arithmetic, most_cost, rows * copies.count)
                 expectation.take(reduced, self._from_tape(case, long))
         else:
             expectation = self._from_conditioning(case, arithmetic)
@@ -101,21 +59,30 @@ class Oracle:
                 expectation.floors[gradient_name(key)][...] = np.inf
         return expectation
 
+    def _tape(self, arithmetic: Arithmetic, most_cost: float, least_terms: int = 1) -> Tape:
+        if not self.framework.on_gpu:
+            return Tape(arithmetic, most_cost, CPU_COSTS, least_terms)
+        cuda, device = sys.modules["torch"].cuda, self.framework.device
+        cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
+        elements = (cuda.mem_get_info(device)[0] + cached) / _BYTES_FOR_AN_ELEMENT
+        most_cost = min(most_cost, elements * GPU_COSTS.element)
+        return Tape(arithmetic, most_cost, GPU_COSTS, least_terms)
+
     def forward(self, case: Case, arrays: Arrays) -> Arrays:
-        with self._scope(), self._drawing(case, []):
+        with self._scope(), self._watching(case, []):
             return self._run(
                 lambda t: self.reference.run(case, t, ()).outputs, self._tensors(arrays)
             )
 
     def results(self, case: Case, arrays: Arrays, cotangents: Arrays) -> Arrays:
         """The outputs, and the gradients by autograd."""
-        with self._scope(), self._drawing(case, []):
+        with self._scope(), self._watching(case, []):
             return self._run(partial(self._evaluate, case), self._tensors(arrays, cotangents))
 
     def in_own_type(self, case: Case) -> dict[str, tuple[Values, str]]:
         """The same, with the inputs in the types that the kernel gets. Each comes with its type."""
         framework, convert = self.framework, self.framework.from_numpy
-        with self._scope(), self._drawing(case, []):
+        with self._scope(), self._watching(case, []):
             tensors = {k: convert(v, case.dtype_of(k)) for k, v in case.arrays.items()}
             tensors |= {_COTANGENT + k: convert(v, case.dtype) for k, v in case.cotangents.items()}
             results = self._evaluate(case, tensors)
@@ -124,12 +91,20 @@ class Oracle:
                 for n, v in results.items()
             }
 
-    def _drawing(self, case: Case, log: list[Draw]) -> AbstractContextManager[object]:
-        if self.framework.name != "torch":
-            return nullcontext()
-        from backcheck._check import draws_torch
+    @contextmanager
+    def _watching(self, case: Case, log: list[Draw]) -> Iterator[None]:
+        mode: AbstractContextManager[object] = nullcontext()
+        device: AbstractContextManager[object] = nullcontext()
+        if self.on_device:
+            from backcheck._check.indexing_torch import CheckedIndices
 
-        return draws_torch.replaying(log, case.draws, case.seed)
+            mode, device = CheckedIndices(), sys.modules["torch"].device(self.framework.device)
+        elif self.framework.name == "torch":
+            from backcheck._check import draws_torch
+
+            mode = draws_torch.replaying(log, case.draws, case.seed)
+        with device, mode:
+            yield
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -191,16 +166,17 @@ class Oracle:
         ]
         narrow += [_COTANGENT + name for name in case.cotangents]
         draws: list[Draw] = []
-        with self._scope(), self._drawing(case, draws):
+        with self._scope(), self._watching(case, draws):
             inputs = self._tensors(case.arrays, case.cotangents)
-            results: Arrays = recorder.record(tape, partial(self._evaluate, case), inputs, narrow)
+            record = partial(recorder.record, tape, partial(self._evaluate, case), inputs, narrow)
+            results: Arrays = record(keeps_tensors=True) if self.on_device else record()
 
         def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
             with self._scope(), recorder.simulating():
                 tape.simulate(rng, sharing)
             return results
 
-        expectation = Expectation(results, simulate, case.seed)
+        expectation = Expectation(self, results, simulate, case.seed)
         expectation.cost, expectation.may_overflow = tape.cost, tape.may_overflow
         expectation.draws = draws if any(draw.values.size for draw in draws) else []
         return expectation
@@ -248,7 +224,7 @@ class Oracle:
             return disturbed(evaluate(*given)[0], rng, sharing)
 
         results, doubts = evaluate(case.arrays, case.cotangents)
-        expectation = Expectation(results, simulate, case.seed)
+        expectation = Expectation(self, results, simulate, case.seed)
         # What cancels inside cannot be seen, so its terms are taken to be as large as a product of
         # the inputs, or as the result's largest element.
         usual = math.prod(max(1.0, typical(values)) for values in inputs)

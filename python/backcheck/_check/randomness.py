@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from backcheck._check.case import Case
-from backcheck._check.finding import Finding
-from backcheck._check.formats import FORMATS, Values
+from backcheck._calls.case import Case
+from backcheck._calls.finding import Finding
+from backcheck._calls.formats import FORMATS, Values
 
 if TYPE_CHECKING:
-    from backcheck._check.declarations import Arithmetic
-    from backcheck._check.kernel import Answer
-    from backcheck._check.oracle import Expectation, Oracle
+    from backcheck._calls.declarations import Arithmetic
+    from backcheck._calls.formats import Answer
+    from backcheck._check.expectation import Expectation
+    from backcheck._check.oracle import Oracle
 
 MASK = "mask"
 RANDOMNESS = "randomness"

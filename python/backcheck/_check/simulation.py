@@ -8,22 +8,30 @@ import enum
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
 
 import numpy as np
 
-from backcheck._check.declarations import Arithmetic
-from backcheck._check.formats import FORMATS, Format, Values, largest_finite
+from backcheck._calls.declarations import Arithmetic
+from backcheck._calls.formats import FORMATS, Format
+from backcheck._check.errors import Array, Error, Sharing, copy_of, finite_or_0, library_of
 
-# Errors are drawn this many times as large as rounding's, so that the largest of a few simulations
-# lies beyond the tail of what kernels do.
-MARGIN = 3
 # In roundoffs of the accumulator: GPUs divide and take exponentials to two units in the last place.
 FUNCTION_ERROR = 4
 
 _TF32 = Format(10, 127)  # it chops to 11 bits
-_POOL = 2**19
-_OPERATION_COST = 2000  # the elements that take as long as calling an operation does
+
+
+@dataclass(frozen=True)
+class Costs:
+    """In the time that the CPU takes for one element."""
+
+    operation: float
+    element: float
+    result: float  # each of its elements is judged on the host
+
+
+CPU_COSTS = Costs(2000, 1, 0)
+GPU_COSTS = Costs(8000, 1 / 128, 1)
 
 
 class Kind(enum.Enum):
@@ -35,75 +43,22 @@ class Kind(enum.Enum):
     PRODUCT = enum.auto()  # a sum whose operands tensor cores would take in the storage type
 
 
-class Sharing(enum.Enum):
-    """Which elements of an array get the same error in a simulation."""
-
-    NONE = enum.auto()
-    BY_VALUE = enum.auto()  # all that round to one value, so that their errors add up
-    AS_ROUNDED = enum.auto()  # as in real rounding: those much closer than a unit in the last place
-
-
 class TooLarge(Exception):
     """The reference costs more than was allowed, as attention's does when it is long."""
 
 
 @dataclass(frozen=True)
 class Cell:
-    values: Values
+    values: Array
     home: Hashable  # the same for all views of one allocation
+    shared_copy: Callable[[], Array] | None = None  # one for all the uses of these values
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.values.shape)
 
-@cache
-def _uniform_pool() -> Values:
-    return np.random.default_rng(0).uniform(-1, 1, 2 * _POOL)
-
-
-class Error:
-    """A random error for each element of an array, of a size fixed by its exact value."""
-
-    def __init__(self, exact: Values, unit: float, form: Format, absolute: float = 0) -> None:
-        self._exact, self._form = exact, form
-        size = np.abs(exact)
-        # Accumulators may flush to zero. Other types underflow gradually.
-        underflow = max(FORMATS["float32"].smallest_normal, form.smallest_normal * form.unit)
-        underflow = form.smallest_normal if form.digits > 24 else underflow
-        size = np.asarray(MARGIN * (unit * size + np.minimum(size, underflow) + absolute))
-        self._size = np.copysign(size, exact, out=np.zeros(size.shape), where=np.isfinite(size))
-
-    @cached_property
-    def _rounded_bits(self) -> Values:
-        size = np.maximum(
-            np.abs(self._exact), self._form.smallest_normal * self._form.unit, dtype=np.float64
-        )
-        return np.asarray(np.asarray(size).view(np.int64) >> (53 - self._form.digits))
-
-    def draw(self, rng: np.random.Generator, sharing: Sharing) -> Values:
-        size = self._size
-        if sharing is Sharing.AS_ROUNDED:
-            # A kernel may hold any multiple of the value.
-            places = np.frexp(self._exact * rng.uniform(1, 2))[0] * 2.0**self._form.digits
-            shares = np.nan_to_num(2 * (np.abs(places) % 1) - 1)
-            # But the 1 that leads each row of a softmax is exact in any kernel that holds it.
-            return np.asarray(np.where(np.abs(self._exact) == 1, 0, shares * size))
-        if sharing is Sharing.BY_VALUE:
-            salt = int(rng.random() * 2**53) << 10 | 0x2B5
-            return np.asarray(self._rounded_bits * (2 * salt - 2**63 + 1) * 2.0**-63 * size)
-        if size.size > _POOL:
-            return rng.uniform(-1, 1, size.shape) * size
-        start = int(rng.random() * _POOL)
-        return np.asarray(_uniform_pool()[start : start + size.size].reshape(size.shape) * size)
-
-    def add_to(self, values: Values, rng: np.random.Generator, sharing: Sharing) -> None:
-        values += self.draw(rng, sharing)
-        if (
-            sharing is Sharing.BY_VALUE
-            and values.dtype == np.float64
-            and (dropped := 53 - self._form.digits)
-        ):
-            # Really rounded too, so that close values tie as they do in a kernel.
-            bits = values.view(np.int64)
-            bits += 1 << dropped - 1
-            bits &= -1 << dropped
+    def copy(self) -> Array:
+        return self.shared_copy() if self.shared_copy else copy_of(self.values)
 
 
 def error_of_sum(terms: int, arithmetic: Arithmetic) -> tuple[float, float]:
@@ -119,34 +74,36 @@ def error_of_sum(terms: int, arithmetic: Arithmetic) -> tuple[float, float]:
 class _Use:
     """An operand of an operation that rounds."""
 
-    current: Values
-    twice_exact: Values | None  # None if it holds no earlier error
+    current: Array
+    exact: Array | None  # None if it holds no earlier error
     error: Error | None
 
-    def draw(self, rng: np.random.Generator, sharing: Sharing) -> Values:
-        values = self.current
+    def draw(self, rng: np.random.Generator, sharing: Sharing) -> Array:
+        values, xp = self.current, library_of(self.current)
         # A kernel may compute a value anew for each use, and then its errors do not cancel as the
         # reference's do: probabilities from a saved logsumexp need not add up to 1.
-        if self.twice_exact is not None and rng.random() < 0.5:
-            mirrored = self.twice_exact - values
-            values = np.where(np.isfinite(values), mirrored, values)
+        if self.exact is not None and rng.random() < 0.5:
+            values = xp.where(xp.isfinite(values), 2 * self.exact - values, values)
         if self.error:
             values = values + self.error.draw(rng, sharing)
-        return np.asarray(values, self.current.dtype)
+        return xp.asarray(values, dtype=self.current.dtype)
 
 
 @dataclass(frozen=True)
 class _Step:
-    run: Callable[[Sequence[Values] | None], None]
+    run: Callable[[Sequence[Array] | None], None]
     uses: list[_Use] | None
-    errors: list[tuple[Values, Error]]
+    errors: list[tuple[Array, Error]]
 
 
 class Tape:
-    def __init__(self, arithmetic: Arithmetic, most_cost: float, least_terms: int = 1) -> None:
+    def __init__(
+        self, arithmetic: Arithmetic, most_cost: float, costs: Costs, least_terms: int = 1
+    ) -> None:
         """Each sum gets the error of one with at least `least_terms`."""
         self._arithmetic, self._most_cost, self._least_terms = arithmetic, most_cost, least_terms
-        self.cost = 0  # from its operations and their elements, so the same on any machine
+        self._costs = costs
+        self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
         self._steps: list[_Step] = []
         self._narrow: set[Hashable] = set()  # depends on an input of the storage type
@@ -161,7 +118,7 @@ class Tape:
     def add(
         self,
         kind: Kind,
-        run: Callable[[Sequence[Values] | None], None],
+        run: Callable[[Sequence[Array] | None], None],
         operands: Sequence[Cell],
         outputs: Sequence[Cell],
     ) -> None:
@@ -169,11 +126,8 @@ class Tape:
 
         `run` does it again into the same outputs, with the operands given, or else the same ones.
         """
-        self.cost += _OPERATION_COST + max(
-            (c.values.size for c in (*operands, *outputs)), default=0
-        )
-        if self.cost > self._most_cost:
-            raise TooLarge
+        elements = max((cell.size for cell in (*operands, *outputs)), default=0)
+        self._spend(self._costs.operation + self._costs.element * elements)
         is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
         is_inexact = any(cell.home in self._inexact for cell in operands)
         if kind is Kind.EXACT or not outputs:
@@ -185,30 +139,42 @@ class Tape:
         self._narrow.update(homes if is_narrow else ())
         self._inexact.update(homes if is_inexact else ())
 
-    def add_unseen(self, result: Values) -> None:
+    def add_result(self, result: Cell) -> None:
+        self._spend(self._costs.result * result.size)
+
+    def add_unseen(self, result: Array) -> None:
         """A result that was worked out off the tape still gets the error of a few roundings."""
-        exact, form = result.copy(), self._arithmetic.narrow
+        exact, form = copy_of(result), self._arithmetic.narrow
+
+        def restore(_: object) -> None:
+            result[...] = exact
+
         error = Error(exact, FUNCTION_ERROR * form.unit, form)
-        self._steps.append(_Step(lambda _: np.copyto(result, exact), None, [(result, error)]))
+        self._steps.append(_Step(restore, None, [(result, error)]))
+
+    def _spend(self, cost: float) -> None:
+        self.cost += cost
+        if self.cost > self._most_cost:
+            raise TooLarge
 
     def _rounding_step(
         self,
         kind: Kind,
-        run: Callable[[Sequence[Values] | None], None],
+        run: Callable[[Sequence[Array] | None], None],
         operands: Sequence[Cell],
         outputs: Sequence[Cell],
         is_narrow: bool,
     ) -> _Step:
         arithmetic = self._arithmetic
         form = arithmetic.narrow if is_narrow else arithmetic.wide
-        if outputs[0].values.dtype.itemsize < 8:  # the reference itself rounds here
-            form = min(form, FORMATS[outputs[0].values.dtype.name], key=lambda f: f.digits)
+        own = FORMATS[str(outputs[0].values.dtype).removeprefix("torch.")]
+        form = min(form, own, key=lambda f: f.digits)  # the reference itself may round here
         least = FUNCTION_ERROR * (form if form.digits >= 24 else arithmetic.wide).unit
         term_error = sum_error = 0.0
         sums = kind in (Kind.SUM, Kind.NORMWISE, Kind.PRODUCT)
         if sums:
             shapes = [cell.values.shape for cell in operands]
-            folded = [math.prod(shape) // max(1, outputs[0].values.size) for shape in shapes]
+            folded = [math.prod(shape) // max(1, outputs[0].size) for shape in shapes]
             terms = max(
                 [self._least_terms, *folded, *(length for shape in shapes for length in shape)]
             )
@@ -218,31 +184,27 @@ class Tape:
             sum_error += taken.unit
         unit = max(form.unit, least) + sum_error
 
-        def absolute(values: Values) -> float:
-            if kind is Kind.NORMWISE:
-                return (least + sum_error) * largest_finite(values)
+        def absolute(cell: Cell) -> float:
+            if kind is Kind.NORMWISE and cell.size:
+                return (least + sum_error) * float(abs(finite_or_0(cell.values)).max())
             return least if kind is Kind.APPROXIMATED else 0
 
         uses = []
         for cell in operands:
-            exact = cell.values.copy()
+            exact = cell.copy()
             is_inexact = cell.home in self._inexact
             error = None
             if sums or (is_narrow and cell.home not in self._narrow):
                 error = Error(
-                    exact, max(taken.unit, least) + term_error, taken, absolute(exact) * sums
+                    exact, max(taken.unit, least) + term_error, taken, absolute(cell) * sums
                 )
             elif not is_inexact:
                 error = Error(exact, least, arithmetic.wide)
-            if kind is Kind.PRODUCT:
-                overflows = np.abs(exact) > form.largest
-                self.may_overflow |= bool(overflows.any())
-                exact = np.where(overflows, np.nan, exact)
-            uses.append(_Use(cell.values, 2 * exact if is_inexact else None, error))
-        errors = [
-            (cell.values, Error(cell.values.copy(), unit, form, absolute(cell.values)))
-            for cell in outputs
-        ]
+            if kind is Kind.PRODUCT and (overflows := abs(exact) > form.largest).any():
+                self.may_overflow = True
+                exact = library_of(exact).where(overflows, math.nan, exact)
+            uses.append(_Use(cell.values, exact if is_inexact else None, error))
+        errors = [(cell.values, Error(cell.copy(), unit, form, absolute(cell))) for cell in outputs]
         return _Step(run, uses, errors)
 
     def simulate(self, rng: np.random.Generator, sharing: Sharing) -> None:

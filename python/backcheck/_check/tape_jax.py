@@ -7,8 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from backcheck._check.calling import Tensors
-from backcheck._check.formats import Arrays, Values
+from backcheck._calls.calling import Tensors
+from backcheck._calls.formats import Arrays, Values
 from backcheck._check.randomness import UnknownDraws
 from backcheck._check.simulation import Cell, Kind, Tape
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from torch._decomp import decomposition_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from backcheck._check.calling import Tensors
+from backcheck._calls.calling import Tensors
 from backcheck._check.draws_torch import is_random
-from backcheck._check.formats import Arrays, Values
+from backcheck._check.errors import Array
+from backcheck._check.indexing_torch import checked
 from backcheck._check.simulation import Cell, Kind, Tape
 
 _KINDS = {
@@ -45,6 +46,8 @@ _FUSED = """
     native_group_norm_backward native_layer_norm native_layer_norm_backward silu silu_backward
     softplus softplus_backward"""
 _FLOATS = (torch.float64, torch.float32, torch.float16, torch.complex128, torch.complex64)
+# NumPy lacks them. They get no errors of their own, and pass on those that they are cast from.
+_CASTS = (torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2)
 
 
 @cache
@@ -89,19 +92,17 @@ def _home(tensor: Any) -> int:
     return int(_values_of(tensor).untyped_storage()._cdata)
 
 
-def _cell(tensor: Any) -> Cell:
+def _reals(tensor: Any) -> Any:
     """A complex number is its two parts."""
     values = _values_of(tensor)
     if values.is_complex():
         values = torch.view_as_real(values.conj() if values.is_conj() else values)
-    return Cell(
-        (values._neg_view() if values.is_neg() else values).numpy(force=True), _home(tensor)
-    )
+    return (values._neg_view() if values.is_neg() else values).detach()
 
 
-def _like(tensor: Any, values: Values) -> Any:
-    """The inverse of `_cell`."""
-    made = torch.from_numpy(values)
+def _like(tensor: Any, values: Array) -> Any:
+    """The inverse of `_reals`."""
+    made = torch.from_numpy(values) if isinstance(values, np.ndarray) else values
     made = (
         torch.view_as_complex(made.clone(memory_format=torch.contiguous_format))
         if tensor.is_complex()
@@ -112,10 +113,22 @@ def _like(tensor: Any, values: Values) -> Any:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, keeps_tensors: bool) -> None:
         super().__init__()
-        self._tape = tape
+        self._tape, self._keeps_tensors = tape, keeps_tensors
         self._made: set[int] = set()
+        self._copies: dict[tuple[int, Any], Any] = {}  # of whole allocations, by home and type
+
+    def cell(self, tensor: Any) -> Cell:
+        values, home = _reals(tensor), _home(tensor)
+        if self._keeps_tensors:
+            return Cell(values, home, partial(self._shared_copy, values, home))
+        return Cell(values if values.dtype in _CASTS else values.numpy(), home)
+
+    def _shared_copy(self, values: Any, home: int) -> Any:
+        if (key := (home, values.dtype)) not in self._copies:
+            self._copies[key] = values.new_empty(0).set_(values.untyped_storage()).clone()
+        return self._copies[key].as_strided(values.shape, values.stride(), values.storage_offset())
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -140,7 +153,7 @@ class _Recorder(TorchDispatchMode):
             for tensor in _tensors_in(result):
                 self._restore(tensor.detach())
                 if tensor.dtype == torch.float64 and "bernoulli" not in operation.__name__:
-                    self._tape.add_unseen(_cell(tensor).values)  # a kernel compares it in its type
+                    self._tape.add_unseen(self.cell(tensor).values)  # a kernel rounds it
             return result
         if operation._schema.is_mutable and isinstance(args[0], torch.Tensor):
             self._restore_first(args[0].detach())
@@ -168,39 +181,51 @@ class _Recorder(TorchDispatchMode):
             if written <= {_home(tensor) for tensor in inputs}:
                 return  # a view by another name
             self._made |= written
+        for tensor in outputs:
+            self._copies.pop((_home(tensor), _reals(tensor).dtype), None)
         if any(isinstance(a, str) and a in ("amax", "amin", "max", "min") for a in args):
             kind = Kind.EXACT
-        floats = [t for t in inputs if t.dtype in _FLOATS and _home(t) not in written]
+        traced = _FLOATS + _CASTS * (kind is Kind.EXACT)
+        floats = [t for t in inputs if t.dtype in traced and _home(t) not in written]
 
-        def run(operands: Sequence[Values] | None) -> None:
+        def run(operands: Sequence[Array] | None) -> None:
             given = zip(floats, operands or (), strict=False)
             swaps = {id(t): _like(t, v) for t, v in given if t.layout == torch.strided}
             now = _map(lambda t: swaps.get(id(t), t), (args, kwargs)) if swaps else (args, kwargs)
             # Sizes that depend on the data may have changed. The last values then stand.
             with contextlib.suppress(RuntimeError, IndexError, ValueError):
                 for output, value in zip(
-                    outputs, _tensors_in(operation(*now[0], **now[1])), strict=True
+                    outputs, _tensors_in(checked(operation, *now)), strict=True
                 ):
                     if value is not output:
                         _values_of(output).copy_(_values_of(value))
 
-        cells = [_cell(t) for t in outputs if t.dtype in _FLOATS]
-        self._tape.add(kind, run, [_cell(t) for t in floats], cells)
+        cells = [self.cell(t) for t in outputs if t.dtype in traced]
+        self._tape.add(kind, run, [self.cell(t) for t in floats], cells)
 
 
 def record(
-    tape: Tape, evaluate: Callable[[Tensors], Tensors], inputs: Tensors, narrow: Sequence[str]
-) -> Arrays:
+    tape: Tape,
+    evaluate: Callable[[Tensors], Tensors],
+    inputs: Tensors,
+    narrow: Sequence[str],
+    keeps_tensors: bool = False,
+) -> dict[str, Array]:
     """Returns the results, as the arrays into which the tape writes."""
     for key in narrow:
         tape.add_input(_home(inputs[key]))
-    with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), _Recorder(tape):
-        results = evaluate(inputs)
-    arrays = {name: np.asarray(_wide(value).numpy(force=True)) for name, value in results.items()}
-    for name, value in results.items():
-        if arrays[name].dtype.kind == "f" and not tape.is_traced(_home(value)):
-            tape.add_unseen(arrays[name])
-    return arrays
+    with (
+        torch.enable_grad(),
+        sdpa_kernel(SDPBackend.MATH),
+        _Recorder(tape, keeps_tensors) as recorder,
+    ):
+        results = {name: _wide(value) for name, value in evaluate(inputs).items()}
+    cells = {name: recorder.cell(value) for name, value in results.items()}
+    for name, cell in cells.items():
+        tape.add_result(cell)
+        if results[name].is_floating_point() and not tape.is_traced(cell.home):
+            tape.add_unseen(cell.values)
+    return {name: cell.values for name, cell in cells.items()}
 
 
 # Only there may a simulation write to what the reference made in that mode.
@@ -208,4 +233,4 @@ simulating = torch.inference_mode
 
 
 def _wide(tensor: Any) -> Any:
-    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+    return tensor.float() if tensor.dtype == torch.bfloat16 else tensor.resolve_neg()

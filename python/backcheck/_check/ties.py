@@ -6,20 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from backcheck._check.case import Case, gradient_name
-from backcheck._check.formats import FORMATS, Arrays, Values, typical
-from backcheck._check.kernel import Answer
-from backcheck._check.oracle import WITH_AUTOGRAD, Expectation, Oracle
+from backcheck._calls.case import Case, gradient_name
+from backcheck._calls.formats import FORMATS, Answer, Arrays, Values, typical
+from backcheck._check.expectation import Expectation
+from backcheck._check.oracle import WITH_AUTOGRAD
 
 _NUDGE = 2.0**-30  # of each input: enough to break a tie, and too little for anything else to show
 _JUMP = 2.0**-14  # of a result
 
 
 class Ties:
-    def __init__(
-        self, oracle: Oracle, case: Case, answers: dict[str, Answer], expectation: Expectation
-    ) -> None:
-        self._oracle, self._case = oracle, case
+    def __init__(self, case: Case, answers: dict[str, Answer], expectation: Expectation) -> None:
+        self._oracle, self._case = expectation.oracle, case
         self._answers, self._expectation = answers, expectation
 
     def excused(self, name: str) -> Values:

@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 
 from backcheck._frameworks.base import Array, Export, Framework
 
+_FROM_ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if name not in _FROM_ML_DTYPES:
         return np.dtype(name)
     try:
         import ml_dtypes
     except ModuleNotFoundError:
-        message = "NumPy has no bfloat16 of its own: pip install ml_dtypes"
+        message = f"NumPy has no {name} of its own: pip install ml_dtypes"
         raise ModuleNotFoundError(message, name="ml_dtypes") from None
-    scalar: type[np.generic] = ml_dtypes.bfloat16
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
     return np.dtype(scalar)
 
 
@@ -30,7 +32,7 @@ def carrier_of(dtype: str) -> str:
 
 
 def widened(array: NDArray[Any]) -> NDArray[Any]:
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    return array.astype(np.float32) if array.dtype.name in _FROM_ML_DTYPES else array
 
 
 def _writable(array: NDArray[Any]) -> NDArray[Any]:

@@ -31,7 +31,8 @@ class Adapter(Framework):
         return converted.to(self.device, non_blocking=True)
 
     def to_numpy(self, array: Array) -> NDArray[Any]:
-        wide = array.detach().float() if array.dtype == torch.bfloat16 else array
+        is_foreign = array.is_floating_point() and array.itemsize <= 2 and array.dtype != torch.half
+        wide = array.detach().float() if is_foreign else array
         return np.asarray(wide.numpy(force=True))
 
     def view(self, export: Export, dtype: str) -> Array:

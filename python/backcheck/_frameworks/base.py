@@ -53,9 +53,9 @@ class Framework(ABC):
 
     @abstractmethod
     def to_numpy(self, array: Array) -> NDArray[Any]:
-        """The values of a dense array, on the host and off any tape. bfloat16 comes as float32.
+        """The values of a dense array, on the host and off any tape.
 
-        The result may share the array's memory.
+        bfloat16 and float8 come as float32. The result may share the array's memory.
         """
 
     @abstractmethod

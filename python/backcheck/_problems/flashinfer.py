@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from backcheck._check.formats import FORMATS
+from backcheck._calls.formats import FORMATS
 from backcheck._problems.problem import Problem, defined_in, module_from
 
 Fields = dict[str, Any]

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from backcheck._check.finding import traceback_of
-from backcheck._check.inference import infer
+from backcheck._calls.finding import traceback_of
+from backcheck._host.inference import infer
 from backcheck._problems.problem import Problem, defined_in, module_from
 
 

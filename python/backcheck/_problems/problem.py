@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from backcheck._check.finding import traceback_of
+from backcheck._calls.finding import traceback_of
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,9 @@
 # The native side of backcheck.torch. It includes the kernels and the references, never the harness.
-target_sources(backcheck_python PRIVATE
-  call.cpp
-  dense.cpp
-  graph_attention.cpp
-  kernels.cpp
-  message_passing.cpp
-  plans.cpp
-  saving.cpp
-  sparse_matmul.cpp
-  tensors.cpp)
-target_link_libraries(backcheck_python PRIVATE backcheck::reference)
+target_sources(backcheck_python PRIVATE call.cpp kernels.cpp plans.cpp saving.cpp tensors.cpp)
+backcheck_family_sources(backcheck_python @/binding.cpp)
+target_include_directories(backcheck_python PRIVATE .)
+target_link_libraries(backcheck_python PRIVATE backcheck::reference backcheck_families)
 if(BACKCHECK_HAS_CUDA)
-  target_sources(backcheck_python PRIVATE on_gpu.cpp)
+  backcheck_family_sources(backcheck_python @/cuda.cpp)
   target_compile_definitions(backcheck_python PRIVATE BACKCHECK_HAS_CUDA)
 endif()

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string_view.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/families.hpp>
+#include <backcheck/reference/kernels.hpp>
 
 #include "plans.hpp"
 
@@ -34,11 +36,14 @@ void on_gpu(Call& /*call*/, const Args& /*args*/, Plans&... /*plans*/) {
 }
 #endif
 
+template <class Args>
+void run_anywhere(Call& call, const Args& args) {
+  call.device() == kHost ? reference::run(args) : on_gpu(call, args);
+}
+
 void bind_plans(nb::module_& module);
 void bind_saving(nb::module_& module);
-void bind_message_passing(nb::module_& module);
-void bind_graph_attention(nb::module_& module);
-void bind_sparse_matmul(nb::module_& module);
-void bind_dense(nb::module_& module);
+#define BACKCHECK_DECLARE_BINDING(family) void bind_##family(nb::module_& module);
+BACKCHECK_FOR_EACH_FAMILY(BACKCHECK_DECLARE_BINDING)
 
 }  // namespace backcheck::python::torch

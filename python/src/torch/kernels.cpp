@@ -12,10 +12,8 @@ void bind_kernels(nb::module_& parent) {
   module.attr("AUTOGRAD") = static_cast<int>(Route::autograd);
   bind_plans(module);
   bind_saving(module);
-  bind_message_passing(module);
-  bind_graph_attention(module);
-  bind_sparse_matmul(module);
-  bind_dense(module);
+#define BIND(family) bind_##family(module);
+  BACKCHECK_FOR_EACH_FAMILY(BIND)
 }
 
 }  // namespace backcheck::python::torch

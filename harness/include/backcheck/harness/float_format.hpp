@@ -22,6 +22,11 @@ struct FloatFormat {
 
   /// For a floating-point type.
   static const FloatFormat& of(DType dtype);
+  static const FloatFormat& float8_e4m3fn();
+  static const FloatFormat& float8_e5m2();
+
+  /// To nearest, ties to even, for a format of at most 16 bits.
+  Wide round(Wide value) const;
 };
 
 /// To nearest, ties to even, in one step. Integer types wrap.

@@ -1,5 +1,5 @@
 // A user's operator in Python. Its reference and its kernel live in a host, which is this process
-// or a worker, and which runs and judges one case at a time. python/backcheck/_check/host.py
+// or a worker, and which runs and judges one case at a time. python/backcheck/_host/host.py
 // answers.
 #pragma once
 
@@ -24,6 +24,7 @@ struct Profile {
   std::vector<std::string> dtypes;  ///< the usual ones
   std::vector<std::string> layouts;
   std::vector<std::string> derivatives;
+  std::vector<std::string> probes;  ///< beyond those that any kernel gets
   std::map<std::string, std::string> arithmetic;  ///< by type
   bool is_taped = false;                          ///< the reference's operations can be seen
   bool has_autograd = false;
@@ -40,6 +41,8 @@ struct Profile {
 
 /// JSON has no infinity.
 inline constexpr double kNoLimit = 1e300;
+/// Of a run. A Python reference is far slower than ours.
+inline constexpr std::int64_t kUsualHostedCases = 300;
 /// Of a large case's reference, counted from its operations and their elements.
 inline constexpr double kMostCost = 0x1p23;
 
@@ -51,6 +54,8 @@ struct Query {
   std::optional<std::string> only{};                ///< the one result to judge
   std::string who{};                                ///< is measured or timed
   std::string pass{};                               ///< forward or backward
+  bool is_large = false;                            ///< the user asks for the largest cases
+  bool is_sanitized = false;
 };
 
 struct Answer {
@@ -75,11 +80,16 @@ struct Answer {
   bool held() const { return outcome == "held"; }
 };
 
+class SanitizerLog;
+
 class Host {
  public:
   /// Works out the frameworks on small cases, or on `trial`. Throws InvalidArgument.
   Host(const Operator& op, const Implementation& kernel, WorkerOptions options, const Where& where,
-       const std::vector<DType>& named_dtypes, const Case* trial = nullptr);
+       const std::vector<DType>& named_dtypes, const Case* trial = nullptr, bool is_large = false);
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host();
 
   const Profile& profile() const { return profile_; }
   /// Narrowed by `where`, and with the parameters of modules.
@@ -102,6 +112,7 @@ class Host {
   Answer demand(const Query& query, Case c);
   void start();
   void open();
+  void prove_watched();
 
   const Implementation& kernel_;
   WorkerOptions options_;
@@ -109,7 +120,9 @@ class Host {
   std::vector<DType> dtypes_;
   std::vector<Case> trials_;
   Profile profile_;
+  std::unique_ptr<SanitizerLog> log_;
   std::unique_ptr<Subprocess> worker_;
+  bool is_large_;
   bool may_try_the_kernel_ = true;
   bool has_short_timeout_ = false;
   std::chrono::steady_clock::duration slowest_call_{};

@@ -1,7 +1,6 @@
 // A kernel as the harness sees it.
 #pragma once
 
-#include <any>
 #include <functional>
 
 #include <backcheck/harness/case.hpp>
@@ -34,9 +33,6 @@ struct Call {
   /// Set in a benchmark. There `prepare` may time its algorithms on the outputs, and say what it
   /// chose.
   Choice* choice = nullptr;
-  /// What the caller keeps from call to call, so that `prepare` need not make it: a tuned kernel's
-  /// plan, or a pointer to its BlasContext.
-  std::any kept{};
 
   /// Throws InvalidArgument if there is none of that name.
   const TensorView& input(std::string_view name) const;

@@ -2,12 +2,18 @@
 // grammar.
 #pragma once
 
+#include <array>
+
 #include <backcheck/core/sparse.hpp>
 #include <backcheck/harness/case.hpp>
 #include <backcheck/harness/expression.hpp>
 #include <backcheck/harness/settings.hpp>
 
 namespace backcheck::harness {
+
+/// The types that a kernel gets in one byte.
+inline constexpr std::array<std::string_view, 4> kByteTypes{"bool", "int8", "float8_e4m3fn",
+                                                            "float8_e5m2"};
 
 struct Interval {
   Expression low;
@@ -26,7 +32,8 @@ struct Interval {
 struct Operand {
   std::string name;
   std::vector<Expression> axes{};
-  std::optional<DType> dtype{};   ///< nothing for the case's own; a case holds `bool` as int32
+  /// Nothing for the case's own. A case holds `bool` and int8 as int32, and float8 as float32.
+  std::optional<DType> dtype{};
   std::set<std::string> words{};  ///< such as `nograd`, `csr` and `bool`
   std::optional<Interval> interval{};
   std::optional<Expression> special{};  ///< a value beside the interval, such as -100 or -inf
@@ -37,6 +44,8 @@ struct Operand {
   bool is_sparse() const { return is("csr") || is("coo"); }
   bool has_gradient() const { return is_float() && !is("nograd"); }
   bool can_mask() const { return !is_sparse() && (is("bool") || special); }
+  /// As the kernel gets it; empty for the case's own.
+  std::string type_name() const;
   /// The name of the tensor that holds its values.
   std::string key() const { return is_sparse() ? name + ".values" : name; }
   std::string gradient() const { return name + "_grad"; }
@@ -78,6 +87,15 @@ struct Signature {
   void require_contents(const Case& c) const;
   /// For people.
   std::string describe(const Case& c) const;
+};
+
+/// A probe: the kernel gets `count` shuffled copies of the case's rows along one size.
+struct Copies {
+  std::string size;
+  std::int64_t count = 1;
+
+  static std::optional<Copies> of(const Case& c);
+  std::string probe() const;
 };
 
 /// In place of any that the case had.

@@ -17,6 +17,8 @@ struct VerifyOptions {
   bool dtypes_are_named = true;  ///< by the user, so that each must be judged
   Where where;
   bool only_working_sizes = false;  ///< as against one case in nine
+  /// A Python operator gets the sizes of training on any device, and no pass without them.
+  bool large = false;
   const Pattern* pattern = nullptr;
   std::string pattern_name;
   int jobs = 0;  ///< 0 for every core

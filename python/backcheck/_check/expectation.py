@@ -1,0 +1,75 @@
+"""What the reference gives for a case, and how far from that a correct kernel may be."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from backcheck._calls.formats import Arrays, Values
+from backcheck._check.errors import Array, Sharing, copy_of, in_float64, library_of, on_host
+from backcheck._check.randomness import Draw
+
+if TYPE_CHECKING:
+    from backcheck._check.oracle import Oracle
+
+Simulate: TypeAlias = Callable[[np.random.Generator, Sharing], dict[str, Array]]
+
+# A simulation that falls on the other side of a kink is rounded too, and may stop just short.
+_REACH = 1 + 2.0**-14
+
+
+class Expectation:
+    """An allowance is the furthest that any simulation has strayed so far, plus a floor."""
+
+    def __init__(
+        self, oracle: "Oracle", results: dict[str, Array], simulate: Simulate, seed: int
+    ) -> None:
+        self.oracle = oracle
+        self._exact = {name: copy_of(values) for name, values in results.items()}
+        self.values = {name: on_host(values) for name, values in self._exact.items()}
+        self.floors = {name: np.zeros(values.shape) for name, values in self.values.items()}
+        self._strays = {
+            name: in_float64(library_of(values).zeros_like(values))
+            for name, values in results.items()
+        }
+        self._strays_on_host: Arrays = {}
+        self._simulate, self._seed, self._rng = simulate, seed, np.random.default_rng(seed)
+        self.simulations = 0
+        self.cost = 0.0  # of the reference, as a tape counts it
+        self.may_overflow = False  # in 16 bits, where a kernel is excused for that
+        self.draws: list[Draw] = []
+
+    def allowance(self, name: str) -> Values:
+        if name not in self._strays_on_host:
+            self._strays_on_host[name] = on_host(_REACH * self._strays[name])
+        return np.asarray(self._strays_on_host[name] + self.floors[name])
+
+    def as_rounded(self, name: str, number: int) -> Values:
+        """One simulation whose errors are shared as real ones are. It widens no allowance."""
+        rng = np.random.default_rng([self._seed, number])
+        return on_host(self._simulate(rng, Sharing.AS_ROUNDED)[name])
+
+    def take(self, names: Iterable[str], other: "Expectation") -> None:
+        """These results are to have another's simulations."""
+        own = self._simulate
+
+        def simulate(rng: np.random.Generator, sharing: Sharing) -> dict[str, Array]:
+            theirs = other._simulate(rng, sharing)
+            return own(rng, sharing) | {name: theirs[name] for name in names}
+
+        self._simulate = simulate
+
+    def simulate_at_least(self, count: int) -> None:
+        while self.simulations < count:
+            self.simulate()
+
+    def simulate(self) -> None:
+        sharing = Sharing.BY_VALUE if self.simulations % 2 else Sharing.NONE
+        for name, values in self._simulate(self._rng, sharing).items():
+            exact, xp = self._exact[name], library_of(values)
+            stray = abs(in_float64(values) - in_float64(exact))
+            stray = xp.where(values == exact, 0, xp.where(xp.isnan(stray), math.inf, stray))
+            self._strays[name] = xp.maximum(self._strays[name], stray)
+        self._strays_on_host.clear()
+        self.simulations += 1

@@ -1,0 +1,206 @@
+"""Runs the function under test on a case, and watches its conduct."""
+
+import textwrap
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from backcheck._calls.calling import Function, Tensors, WrongResult, name_of
+from backcheck._calls.case import (
+    COTANGENT,
+    INTERLEAVED,
+    SAME_ADDRESSES,
+    SECOND_BACKWARD,
+    Case,
+    gradient_name,
+)
+from backcheck._calls.finding import Finding, is_refusal, traceback_of
+from backcheck._calls.formats import FORMATS, Answer, Arrays, Values
+from backcheck._check.simulation import TooLarge
+from backcheck._errors import Unsupported
+from backcheck._frameworks import Array, Framework
+from backcheck._host import layouts
+
+RUINED = "ruined context"
+
+
+@dataclass(frozen=True)
+class Buffer:
+    given: Values
+    storage: Array
+    view: Array
+    gaps: Values  # the part of the storage that the view does not show
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answers: dict[str, Answer]  # the outputs and gradients
+    changed: set[str]  # inputs and cotangents
+    overwritten: list[str]  # those of which autograd was not told
+
+
+def run_kernel(run: "Run", watching: AbstractContextManager[object]) -> Outcome:
+    """Raises a Finding, or Unsupported. The forward that is judged runs inside `watching`."""
+    from backcheck import _native  # not on importing the package
+
+    described = textwrap.indent(run.case.describe(), "  ")
+    note = f"backcheck: {name_of(run.kernel.function)} crashed on this case:\n{described}"
+    with as_findings(run.framework), run.framework.scope():
+        return _native.with_crash_note(note, lambda: run.outcome(watching))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """On a GPU."""
+    return type(error).__name__ == "OutOfMemoryError"
+
+
+@contextmanager
+def as_findings(framework: Framework) -> Iterator[None]:
+    """What a kernel raises inside, unless it declines."""
+    try:
+        yield
+    except (Unsupported, Finding, TooLarge):
+        raise
+    except WrongResult as error:
+        raise Finding("result", str(error)) from None
+    except Exception as error:
+        if reason := framework.why_ruined():
+            raise Finding(RUINED, reason) from None
+        message = f"it raised an exception\n{traceback_of(error)}"
+        raise Finding(
+            "error", message, type(error).__name__, is_refusal=is_refusal(error)
+        ) from None
+
+
+class Run:
+    def __init__(self, kernel: Function, case: Case, expected: Arrays) -> None:
+        self.kernel, self.case, self.expected = kernel, case, expected
+        self.framework = kernel.framework
+        self.buffers: dict[str, Buffer] = {}
+
+    def outcome(self, watching: AbstractContextManager[object]) -> Outcome:
+        case = self.case
+        inputs = self.place_inputs()
+        self.before_reading(list(inputs))
+        with watching:
+            forward = self.kernel.run(case, inputs, case.wanted)
+        answers = self.read_outputs(forward.outputs)
+        if case.probe == INTERLEAVED:
+            self.kernel.run(case, {k: b.view for k, b in self._decoys().items()}, case.wanted)
+            for name, answer in answers.items():
+                if not _same(self._read(name, forward.outputs[name]).values, answer.values):
+                    raise Finding("repeat", f"the next call overwrote {name}", name)
+        if forward.pullback and case.wanted and case.cotangents:
+            if case.probe == SECOND_BACKWARD:
+                forward.pullback(self.place_cotangents(answers))
+            cotangents = self.place_cotangents(answers)
+            self.before_reading([COTANGENT + name for name in cotangents])
+            answers |= self.read_gradients(forward.pullback(cotangents))
+        changed = set()
+        for name, buffer in self.buffers.items():
+            stored = self.framework.to_numpy(buffer.storage)
+            if not _same(stored[buffer.gaps], buffer.given[buffer.gaps]):
+                raise Finding("guard bands", f"it wrote between the elements of {name}", name)
+            if not _same(stored, buffer.given):
+                changed.add(name)
+        return Outcome(answers, changed, sorted(changed - forward.dirty))
+
+    def read_outputs(self, outputs: Tensors) -> dict[str, Answer]:
+        names = [name for name in self.expected if name not in map(gradient_name, self.case.wanted)]
+        if set(outputs) != set(names):
+            returned = ", ".join(outputs)
+            raise WrongResult(f"it returned {returned}, and the reference {', '.join(names)}")
+        return {name: self._read(name, outputs[name]) for name in names}
+
+    def read_gradients(self, gradients: Tensors) -> dict[str, Answer]:
+        answers = {}
+        for key, gradient in gradients.items():
+            zeros = Answer(np.zeros(self.case.arrays[key].shape), self.case.dtype)
+            name = gradient_name(key)
+            answers[name] = zeros if gradient is None else self._read(name, gradient)
+        return answers
+
+    def shape_of(self, name: str) -> tuple[int, ...]:
+        return self.expected[name].shape
+
+    def values_of(self, name: str, array: Array) -> Values:
+        return self.framework.to_numpy(array).astype(np.float64)
+
+    def _buffer(self, values: Values, dtype: str, layout: str | None) -> Buffer:
+        given = layouts.storage_for(values, layout)
+        storage = self.framework.from_numpy(given, dtype)
+        gaps = np.isnan(layouts.storage_for(np.zeros(values.shape, np.float16), layout))
+        return Buffer(given, storage, layouts.view_of(storage, values.shape, layout), gaps)
+
+    def _inputs(self, arrays: Arrays) -> dict[str, Buffer]:
+        case = self.case
+        return {
+            key: self._buffer(values, case.dtype_of(key), case.layout_of(key))
+            for key, values in arrays.items()
+        }
+
+    def _decoys(self) -> dict[str, Buffer]:
+        """Other valid inputs of the same shapes."""
+        arrays = dict(self.case.arrays)
+        for tensor in self.kernel.signature.tensors:
+            if tensor.is_float and tensor.key in arrays:
+                values = np.roll(arrays[tensor.key], 1)
+                form = None if tensor.has_range else FORMATS.get(tensor.dtype or self.case.dtype)
+                arrays[tensor.key] = form.round(values / 2 + 0.25) if form else values
+        return self._inputs(arrays)
+
+    def place_inputs(self) -> Tensors:
+        self.buffers = self._inputs(self.case.arrays)
+        if self.case.probe == SAME_ADDRESSES:
+            decoys = self._decoys()
+            views = {key: decoy.view for key, decoy in decoys.items()}
+            self.kernel.run(self.case, views, self.case.wanted)
+            if self.framework.name in layouts.FRAMEWORKS_WITH_VIEWS:
+                for key, decoy in decoys.items():
+                    decoy.storage[...] = self.buffers[key].storage
+                    self.buffers[key] = replace(decoy, given=self.buffers[key].given)
+        return {key: buffer.view for key, buffer in self.buffers.items()}
+
+    def place_cotangents(self, outputs: dict[str, Answer]) -> Tensors:
+        placed = {
+            name: self._buffer(values, outputs[name].dtype, self.case.layout_of(COTANGENT + name))
+            for name, values in self.case.cotangents.items()
+        }
+        self.buffers |= {COTANGENT + name: buffer for name, buffer in placed.items()}
+        return {name: buffer.view for name, buffer in placed.items()}
+
+    def before_reading(self, buffers: list[str]) -> None:
+        """Allocators hand out what was freed last, so an element left unwritten tends to be NaN."""
+        poisons = [np.full(values.shape, np.nan, np.float32) for values in self.expected.values()]
+        [self.framework.from_numpy(poison, self.case.dtype) for poison in poisons].clear()
+
+    def _read(self, name: str, array: Array) -> Answer:
+        framework, expected = self.framework, self.expected[name]
+        if not framework.owns(array):
+            raise WrongResult(
+                f"{name} is a {type(array).__name__}; return a {framework.name} array"
+            )
+        if (device := framework.device_of(array)) != framework.device:
+            raise WrongResult(f"{name} is on {device}; return it on {framework.device}")
+        if tuple(array.shape) != (shape := self.shape_of(name)):
+            raise WrongResult(f"{name} is {list(array.shape)}; the reference's is {list(shape)}")
+        dtype = framework.dtype_of(array)
+        if expected.dtype.kind != "f":
+            if dtype in FORMATS:
+                raise WrongResult(
+                    f"{name} is {dtype}; return {expected.dtype}, as the reference does"
+                )
+        elif dtype not in FORMATS or FORMATS[dtype].digits < self._least_digits():
+            raise WrongResult(f"{name} is {dtype}; return {self.case.dtype} or a wider type")
+        return Answer(self.values_of(name, array), dtype)
+
+    def _least_digits(self) -> int:
+        signature = self.kernel.signature
+        declared = [tensor.dtype for tensor in (*signature.tensors, *signature.outputs)]
+        return min(FORMATS[d].digits for d in (self.case.dtype, *declared) if d in FORMATS)
+
+
+def _same(a: Values, b: Values) -> bool:
+    return np.array_equal(a, b, equal_nan=True)
