@@ -329,7 +329,8 @@ Status run_selftest(const Registry& /*builtin*/, const SelftestFlags& given) {
   Status status = flags.list ? Status::held : Selftest(registry, catalog, large, flags, json).run();
   // What is not hunted is listed, and is no failure beside what is.
   const auto nonlinear = run_nonlinear(flags, json);
-  if (nonlinear && status != Status::wrong && nonlinear != Status::machine_cannot) status = *nonlinear;
+  if (nonlinear && status != Status::wrong && nonlinear != Status::machine_cannot)
+    status = *nonlinear;
   if (!flags.json.empty()) write_output(flags.json, json.dump(2) + "\n");
   return status;
 }

@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include <backcheck/core/error.hpp>
+#include <backcheck/core/graph_attention.hpp>
 #include <backcheck/reference/kernels.hpp>
 
 namespace backcheck::reference {

@@ -110,8 +110,9 @@ __global__ void __launch_bounds__(kWindowRows)
 
 /// `visits`, if there are any, get each stored entry's position and turn. It counts the spans' rows
 /// too, since a small plan's time is that of its launches.
-__global__ void split_links(SortedEdges entries, Classifier classifier, Spans spans, int* span_counts,
-                            int* neighbors, int* stored_at, Link* visits, PlanCounters* counters) {
+__global__ void split_links(SortedEdges entries, Classifier classifier, Spans spans,
+                            int* span_counts, int* neighbors, int* stored_at, Link* visits,
+                            PlanCounters* counters) {
   if (blockIdx.x < spans.count) count_turns(classifier, spans, span_counts);
   bool moved = false;
   for (auto i = thread_in_grid(); i < entries.edge_count; i += threads_in_grid()) {
@@ -175,7 +176,8 @@ bool plan_rows(const SortedEdges& entries, PlannedRows& planned, const PlanningS
       entries, classifier, spans, scratch.span_counts, copies ? planned.neighbors : nullptr,
       copies ? planned.stored_at : nullptr, visits, counters);
   check_launch("split_links");
-  write_tasks<<<spans.count, kWindowRows, 0, stream>>>(classifier, spans, scratch.span_counts, planned.tasks, counters);
+  write_tasks<<<spans.count, kWindowRows, 0, stream>>>(classifier, spans, scratch.span_counts,
+                                                       planned.tasks, counters);
   check_launch("write_tasks");
   if (visits == nullptr) return false;
   count_far<<<entry_blocks, kThreads, 0, stream>>>(visits, planned.entry_count, counters);

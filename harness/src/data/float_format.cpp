@@ -30,8 +30,8 @@ Wide FloatFormat::round(Wide value) const {
   constexpr int kBias = 1023;
   const auto size = static_cast<double>(std::abs(value));
   const int exponent =
-      std::clamp(static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - kBias,
-                 min_exponent, max_exponent + 1);
+      std::clamp(static_cast<int>(std::bit_cast<std::uint64_t>(size) >> 52) - kBias, min_exponent,
+                 max_exponent + 1);
   const std::uint64_t first_bit = exponent - precision + std::numeric_limits<Wide>::digits;
   const Wide shift = std::bit_cast<double>((first_bit + kBias) << 52);
   const Wide rounded = (std::abs(value) + shift) - shift;

@@ -122,7 +122,8 @@ std::vector<Block> AtSize::long_sequences(DType dtype, std::int64_t turn) {
   std::set<std::string> lengths;
   for (const Operand& input : signature.inputs) {
     for (const Operand& other : signature.inputs) {
-      for (std::size_t i = 0; input.axes.size() == other.axes.size() && i < input.axes.size(); ++i) {
+      for (std::size_t i = 0; input.axes.size() == other.axes.size() && i < input.axes.size();
+           ++i) {
         if (is_dependent(other.axes[i])) lengths.merge(std::set(input.axes[i].names()));
       }
     }

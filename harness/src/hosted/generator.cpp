@@ -141,7 +141,8 @@ Case Generator::make_case(std::int64_t number, const Block& block) const {
   if (number >= kCasesInABlock && block.style.empty()) add_conduct(*this, draw, c);
   // A stray write follows from the shape, so each shape gets guards once.
   const bool is_its_turn = number % kCasesInABlock == 1 && block.style.empty();
-  if (is_its_turn && std::ranges::count(probes, kTorchProbes[0]) > 0) c.conduct.probe = kTorchProbes[0];
+  if (is_its_turn && std::ranges::count(probes, kTorchProbes[0]) > 0)
+    c.conduct.probe = kTorchProbes[0];
   if (!block.probe.empty()) {
     c.conduct.probe = block.probe;
     c.conduct.aliases.clear();
@@ -166,7 +167,7 @@ Generator generator_for(const Profile& profile, Signature signature, std::vector
           profile.layouts,
           profile.is_taped ? kLargestUsualSize : 300,
           profile.is_taped ? 1 << 16 : 1 << 12,
- std::move(probes)};
+          std::move(probes)};
 }
 
 }  // namespace backcheck::harness

@@ -105,7 +105,8 @@ std::vector<Case> small_cases(Signature signature, DType dtype) {
 }  // namespace
 
 Host::Host(const Operator& op, const Implementation& kernel, WorkerOptions options,
-           const Where& where, const std::vector<DType>& named_dtypes, const Case* trial, bool is_large)
+           const Where& where, const std::vector<DType>& named_dtypes, const Case* trial,
+           bool is_large)
     : kernel_(kernel),
       options_(std::move(options)),
       signature_(op.signature->narrowed(where)),
@@ -157,15 +158,21 @@ void Host::prove_watched() {
   start();
   Case none;
   const bool is_on_gpu = kernel_.device == DeviceKind::cuda;
-  exchange({.action = kPlant, .who = options_.sanitizer,
-            .pass = is_on_gpu ? std::to_string(options_.gpu_ordinal) : ""}, none);
+  exchange({.action = kPlant,
+            .who = options_.sanitizer,
+            .pass = is_on_gpu ? std::to_string(options_.gpu_ordinal) : ""},
+           none);
   log_->require_report(kernel_.device, options_.sanitizer);
 }
 
 void Host::open() {
   for (const Case& trial : trials_) demand({"trial"}, trial);
   Case none;
-  Answer opened = exchange({.action = "open", .who = may_try_the_kernel_ ? "kernel" : "", .is_large = is_large_, .is_sanitized = log_ != nullptr}, none);
+  Answer opened = exchange({.action = "open",
+                            .who = may_try_the_kernel_ ? "kernel" : "",
+                            .is_large = is_large_,
+                            .is_sanitized = log_ != nullptr},
+                           none);
   // Trying the kernel, to see whose arrays it takes, has ended the worker. A case will show that.
   if (!opened.held() && std::exchange(may_try_the_kernel_, false)) {
     start();
@@ -190,9 +197,8 @@ Answer Host::exchange(const Query& query, Case& c) {
     message = kernel_.hosting.answer(std::move(message));
   } else {
     // Importing a framework is slow, and no kernel's fault.
-    const bool is_starting =
-        query.action == "describe" || query.action == "trial" || query.action == "open" ||
-        query.action == kPlant;
+    const bool is_starting = query.action == "describe" || query.action == "trial" ||
+                             query.action == "open" || query.action == kPlant;
     Clock::duration timeout =
         (options_.patience + c.input_elements() / 100 * 1ms + (is_starting ? 2min : 0min)) *
         (log_ ? kSanitizerSlowdown : 1);

@@ -68,7 +68,8 @@ std::vector<std::function<std::vector<Examined>(std::int64_t)>> HostedTester::pl
     add(rows, [=, this] { return try_rows(rows, kTrainingElements, dtype, turn); });
     if (!at_size_.long_sequences(dtype, turn).empty()) {
       const std::string what = fmt::format("{} in {}", kLongSequences, name_of(dtype));
-      add(what, [=, this] { return try_at_size(what, at_size_.long_sequences(dtype, turn), turn); });
+      add(what,
+          [=, this] { return try_at_size(what, at_size_.long_sequences(dtype, turn), turn); });
     }
     ++turn;
   }
@@ -106,7 +107,8 @@ std::vector<Examined> HostedTester::try_at_size(const std::string& what,
         ask(generator_.make_case(turn, block), block.probe.empty() ? 2 * kMostCost : kNoLimit);
     const Answer& answer = tried.answer;
     // An error is an honest way not to take such a tensor, and PyTorch has many of that kind.
-    const bool is_refused = answer.is_refusal || (what == kLargeOffsets && answer.check == kErrorCheck);
+    const bool is_refused =
+        answer.is_refusal || (what == kLargeOffsets && answer.check == kErrorCheck);
     if (is_refused || (!answer.held() && answer.outcome != "finding")) {
       unreached_[what] = answer.outcome == "too large"
                              ? "they do not fit in the free memory, or the reference costs too much"
@@ -242,12 +244,14 @@ std::vector<Examined> HostedTester::try_large(const Ladder::Climb& climb, std::i
   }
   std::vector<Block> blocks = ladder_.blocks(climb);
   if (const auto far = ladder_.pair_out_of_reach(climb)) {
-    if (auto few = at_size_.affordable(*far, climb.group)) blocks.insert(blocks.begin(), std::move(*few));
+    if (auto few = at_size_.affordable(*far, climb.group))
+      blocks.insert(blocks.begin(), std::move(*few));
   }
   for (const Block& block : blocks) {
     Tried tried = ask(generator_.make_case(index, block), 2 * kMostCost);
     Answer& answer = tried.answer;
-    if (answer.outcome == "too large" || (answer.outcome == "refused" && Copies::of(tried.c))) continue;
+    if (answer.outcome == "too large" || (answer.outcome == "refused" && Copies::of(tried.c)))
+      continue;
     const auto size_of = [&](const std::string& name) {
       return std::get<std::int64_t>(block.scalars.at(name));
     };

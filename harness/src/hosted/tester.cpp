@@ -202,7 +202,7 @@ bool HostedTester::set_aside(const Case& c, const Finding& finding) {
   causes_.merge(causes);
   // Each further case of these would cost a worker.
   return !is_ruined_ && finding.check != "crash" && finding.check != kHangCheck &&
- finding.check != kSanitizerCheck;
+         finding.check != kSanitizerCheck;
 }
 
 Case HostedTester::without_known_causes(Case c) const {

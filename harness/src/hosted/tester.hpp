@@ -50,8 +50,10 @@ class HostedTester : public Tester {
   std::optional<Tried> open_block(std::int64_t number, std::int64_t position);
   std::vector<Examined> try_large(const Ladder::Climb& climb, std::int64_t index);
   std::vector<Examined> try_example();
-  std::vector<Examined> try_at_size(const std::string& what, std::span<const Block> blocks, std::int64_t turn);
-  std::vector<Examined> try_rows(const std::string& what, double elements, DType dtype, std::int64_t turn);
+  std::vector<Examined> try_at_size(const std::string& what, std::span<const Block> blocks,
+                                    std::int64_t turn);
+  std::vector<Examined> try_rows(const std::string& what, double elements, DType dtype,
+                                 std::int64_t turn);
   std::vector<Examined> try_past_2_31();
   std::vector<Examined> try_configurations();
   /// What comes between the later small blocks.

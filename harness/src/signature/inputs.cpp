@@ -112,8 +112,9 @@ void admit_floats(const Operand& input, const Scalars& scalars, DType dtype, Val
   const double least = inward(low, true);
   const double greatest = inward(high, false);
   if (!(low <= least && least <= greatest && greatest <= high)) {
-    throw SignatureError(input.name, fmt::format("its range holds no {}; widen it, or set `dtypes`",
-                                                 input.dtype ? input.type_name() : std::string(name_of(dtype))));
+    throw SignatureError(
+        input.name, fmt::format("its range holds no {}; widen it, or set `dtypes`",
+                                input.dtype ? input.type_name() : std::string(name_of(dtype))));
   }
   for (double& value : values) {
     if (input.interval || std::isfinite(value)) value = std::clamp(value, least, greatest);

@@ -15,8 +15,9 @@ using Text = std::string_view;
 
 /// It bounds the depth of an expression's tree.
 constexpr std::size_t kLongestItem = 400;
-constexpr std::array<Text, 12> kTypes{"float64", "float32", "float16", "bfloat16", "float8_e4m3fn", "float8_e5m2",
-"int8", "int32", "int64",   "bool",    "int",     "index"};
+constexpr std::array<Text, 12> kTypes{"float64",       "float32",     "float16", "bfloat16",
+                                      "float8_e4m3fn", "float8_e5m2", "int8",    "int32",
+                                      "int64",         "bool",        "int",     "index"};
 constexpr std::array<Text, 7> kWords{"nograd",  "optional", "sorted", "unique",
                                      "offsets", "csr",      "coo"};
 constexpr std::array<Text, 5> kReserved{"dtype", "format_version", "inf", "true", "false"};
@@ -103,7 +104,7 @@ void read_words(Text item, Text words, Operand& operand) {
                                        fmt::join(kTypes, ", "), fmt::join(kWords, ", ")));
     }
     if (operand.dtype) throw SignatureError(item, "expected one type");
-    operand.dtype = word == "bool" || word == "int8"  ? DType::int32
+    operand.dtype = word == "bool" || word == "int8"   ? DType::int32
                     : word.starts_with("float8")       ? DType::float32
                     : word == "int" || word == "index" ? DType::int64
                                                        : parse_dtype(word);
@@ -142,7 +143,8 @@ Operand read_operand(Text item, Text name, Text description) {
   Operand operand{std::string(name)};
   read_words(item, words, operand);
   read_values(item, stripped(description.substr(close + 1)), operand);
-  if (operand.is("int8") && !operand.interval) operand.interval = read_interval(item, "[-128, 127]");
+  if (operand.is("int8") && !operand.interval)
+    operand.interval = read_interval(item, "[-128, 127]");
   for (const std::string& axis : split(description.substr(open + 1, close - open - 1))) {
     if (axis == "...") {
       // Two, since a kernel that takes the first axis for all its rows is right with one.
@@ -336,8 +338,8 @@ void add_implied(const Operand& input, std::vector<Expression>& rules) {
   const std::string high = "(" + input.interval->high.text() + ")";
   const int open_ends = (input.interval->open_low ? 1 : 0) + (input.interval->open_high ? 1 : 0);
   if (input.is("int8")) {
-    rules.emplace_back(fmt::format("{} >= -128 and {} <= {}", low, high,
-                                   input.interval->open_high ? 128 : 127));
+    rules.emplace_back(
+        fmt::format("{} >= -128 and {} <= {}", low, high, input.interval->open_high ? 128 : 127));
   }
   if (input.is_float()) {
     rules.emplace_back(low + (open_ends > 0 ? " < " : " <= ") + high);

@@ -38,8 +38,7 @@ void bind_blas(Implementation& implementation, Args (*args_of)(const Call&),
     return ScratchOf<std::size_t>{.workspace = workspace_bytes(args_of(call))};
   };
   implementation.prepare = [=](const Call& call) -> Launch {
-    return [kernel, args = args_of(call),
-            blas = &context_for(call.stream),
+    return [kernel, args = args_of(call), blas = &context_for(call.stream),
             workspace = bytes_of(call.scratch.workspace),
             stream = stream_of(call)] { kernel(args, *blas, workspace, stream); };
   };

@@ -1,4 +1,4 @@
-"""Random errors of the size that rounding makes, in NumPy's arrays or in PyTorch's on any device."""
+"""Random errors of the size that rounding makes, in NumPy's arrays or in PyTorch's."""
 
 import enum
 import math

@@ -66,7 +66,7 @@ class _Allocator(TorchDispatchMode):
 def _uncompiled() -> AbstractContextManager[object]:
     """A function that Dynamo first meets under a dispatch mode is never compiled again."""
     is_in_use = "torch._dynamo" in sys.modules
-    return torch.compiler.set_stance("force_eager") if is_in_use else nullcontext()  # type: ignore[no-any-return]
+    return torch.compiler.set_stance("force_eager") if is_in_use else nullcontext()
 
 
 class _Guarded(Run):

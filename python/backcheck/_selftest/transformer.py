@@ -115,7 +115,8 @@ def attention_steps(variant: str, q: Tensor, k: Tensor, v: Tensor, causal: bool)
     if variant == "mask leaks at a tile's edge" and min(hidden.shape) > 32:
         hidden[31, 32] = False
     scores = (q @ k.mT * scale).masked_fill(hidden, -torch.inf)
-    top, total, out = torch.full_like(q[..., :1], -torch.inf), 0, 0
+    top = torch.full_like(q[..., :1], -torch.inf)
+    total, out = torch.zeros_like(top), torch.zeros_like(top)
     for block, values in zip(scores.split(32, -1), v.split(32, -2), strict=True):
         new_top = torch.maximum(top, block.amax(-1, keepdim=True))
         decay, weights, top = (top - new_top).exp(), (block - new_top).exp(), new_top

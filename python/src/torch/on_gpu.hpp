@@ -44,7 +44,8 @@ inline gpu::BlasContext& blas_context(int device) {
 }
 
 /// `kernel` takes what follows the arguments in a call with a plan, or in one without.
-void launch_messages(Call& call, std::size_t workspace_bytes, const Plan* plan, const auto& kernel) {
+void launch_messages(Call& call, std::size_t workspace_bytes, const Plan* plan,
+                     const auto& kernel) {
   cudaStream_t stream = enter(call);
   const gpu::DeviceBytes workspace = on_device(call.scratch(workspace_bytes));
   if (plan == nullptr) return kernel(workspace, stream);
@@ -53,7 +54,8 @@ void launch_messages(Call& call, std::size_t workspace_bytes, const Plan* plan, 
 
 template <class Args>
 void launch_with_cublas(Call& call, const Args& args, std::size_t workspace_bytes,
-            void (*kernel)(const Args&, gpu::BlasContext&, gpu::DeviceBytes, cudaStream_t)) {
+                        void (*kernel)(const Args&, gpu::BlasContext&, gpu::DeviceBytes,
+                                       cudaStream_t)) {
   cudaStream_t stream = enter(call);
   kernel(args, blas_context(call.device()), on_device(call.scratch(workspace_bytes)), stream);
 }

@@ -5,6 +5,7 @@
 
 namespace backcheck::reference {
 
+template <>
 void run(const AddmmArgs& args) {
   check(args);
   with_working_lift(args.out.dtype, [&](const auto& lift) {
@@ -12,6 +13,7 @@ void run(const AddmmArgs& args) {
   });
 }
 
+template <>
 void run(const AddmmGradArgs& args) {
   check(args);
   with_working_lift(args.out_grad.dtype, [&](const auto& lift) {

@@ -12,6 +12,7 @@ Eigen::Map<Rows<T>> writable(const MutableTensorView& matrix) {
 
 }  // namespace
 
+template <>
 void run(const CvmArgs& args) {
   check(args);
   with_float_type(args.x.dtype, [&]<class T>(std::type_identity<T>) {
@@ -21,6 +22,7 @@ void run(const CvmArgs& args) {
   });
 }
 
+template <>
 void run(const CvmGradArgs& args) {
   check(args);
   if (args.lod) detail::require_offsets("lod", *args.lod, args.out_grad.shape[0]);

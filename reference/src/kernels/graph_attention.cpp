@@ -19,6 +19,7 @@ void store_if_wanted(const Rows<Acc>& results, const std::optional<MutableTensor
 
 }  // namespace
 
+template <>
 void run(const GraphAttentionArgs& args) {
   check(args);
   require_edges(args.inputs);
@@ -31,6 +32,7 @@ void run(const GraphAttentionArgs& args) {
   });
 }
 
+template <>
 void run(const GraphAttentionGradArgs& args) {
   check(args);
   require_edges(args.inputs);

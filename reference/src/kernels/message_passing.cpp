@@ -14,6 +14,7 @@ void require_edges(const Messages& m) {
 
 }  // namespace
 
+template <>
 void run(const SendUeRecvArgs& args) {
   check(args);
   require_edges(args.messages);
@@ -27,6 +28,7 @@ void run(const SendUeRecvArgs& args) {
   });
 }
 
+template <>
 void run(const SendUeRecvGradArgs& args) {
   check(args);
   require_edges(args.messages);

@@ -1,5 +1,6 @@
 #include <backcheck/core/detail/index_checks.hpp>
 #include <backcheck/core/detail/sparse_checks.hpp>
+#include <backcheck/core/sparse_matmul.hpp>
 #include <backcheck/reference/kernels.hpp>
 #include <backcheck/reference/sparse_matmul.hpp>
 
@@ -49,6 +50,7 @@ void store_full(std::string_view name, const Sparse<Acc>& full, const Shape& sha
 
 }  // namespace
 
+template <>
 void run(const SparseDenseArgs& args) {
   check(args);
   require_contents("x", args.x.pattern);
@@ -58,6 +60,7 @@ void run(const SparseDenseArgs& args) {
   });
 }
 
+template <>
 void run(const SparseDenseGradArgs& args) {
   check(args);
   require_contents("x", args.x.pattern);
@@ -75,6 +78,7 @@ void run(const SparseDenseGradArgs& args) {
   });
 }
 
+template <>
 void run(const MaskedMatmulArgs& args) {
   check(args);
   require_contents("mask", args.mask);
@@ -83,6 +87,7 @@ void run(const MaskedMatmulArgs& args) {
   });
 }
 
+template <>
 void run(const MaskedMatmulGradArgs& args) {
   check(args);
   require_contents("out_grad", args.out_grad.pattern);
@@ -110,6 +115,7 @@ std::int64_t out_entries(const SparseView& x, const SparseView& y) {
   return entries;
 }
 
+template <>
 void run(const SparseSparseArgs& args) {
   check(args);
   require_contents("x", args.x.pattern);
@@ -120,6 +126,7 @@ void run(const SparseSparseArgs& args) {
   });
 }
 
+template <>
 void run(const SparseSparseGradArgs& args) {
   check(args);
   require_contents("x", args.x.pattern);

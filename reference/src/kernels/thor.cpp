@@ -5,12 +5,14 @@
 
 namespace backcheck::reference {
 
+template <>
 void run(const ThorArgs& args) {
   check(args);
   with_working_lift(args.out.dtype,
                     [&](const auto& lift) { store(Thor(args.factors, lift).out(), args.out); });
 }
 
+template <>
 void run(const ThorGradArgs& args) {
   check(args);
   with_working_lift(args.out_grad.dtype, [&](const auto& lift) {

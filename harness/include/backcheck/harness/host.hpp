@@ -24,7 +24,7 @@ struct Profile {
   std::vector<std::string> dtypes;  ///< the usual ones
   std::vector<std::string> layouts;
   std::vector<std::string> derivatives;
-  std::vector<std::string> probes;  ///< beyond those that any kernel gets
+  std::vector<std::string> probes;                ///< beyond those that any kernel gets
   std::map<std::string, std::string> arithmetic;  ///< by type
   bool is_taped = false;                          ///< the reference's operations can be seen
   bool has_autograd = false;

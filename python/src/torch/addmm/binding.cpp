@@ -1,5 +1,7 @@
 #include "binding.hpp"
 
+#include <backcheck/core/addmm.hpp>
+
 namespace backcheck::python::torch {
 namespace {
 
@@ -22,8 +24,8 @@ nb::tuple addmm_grad(Given input, Given x, Given y, Given out_grad, double alpha
   const Output input_grad = call.output(p.input.shape, wants(wanted, 0));
   const Output x_grad = call.output(p.x.shape, wants(wanted, 1));
   const Output y_grad = call.output(p.y.shape, wants(wanted, 2));
-  run_anywhere(call, AddmmGradArgs{p, call.input("out_grad", out_grad), input_grad.view, x_grad.view,
-                          y_grad.view});
+  run_anywhere(call, AddmmGradArgs{p, call.input("out_grad", out_grad), input_grad.view,
+                                   x_grad.view, y_grad.view});
   return nb::make_tuple(input_grad.tensor, x_grad.tensor, y_grad.tensor);
 }
 

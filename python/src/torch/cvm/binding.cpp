@@ -1,5 +1,7 @@
 #include "binding.hpp"
 
+#include <backcheck/core/cvm.hpp>
+
 namespace backcheck::python::torch {
 namespace {
 
@@ -16,8 +18,8 @@ nb::tuple cvm_grad(Given /*x*/, Given out_grad, Given counts, bool use_cvm, Give
   Call call("out_grad", out_grad);
   const TensorView rows = call.input("out_grad", out_grad);
   const Output x_grad = call.output(cvm_x_shape(rows, use_cvm));
-  run_anywhere(call, CvmGradArgs{call.input("cvm", counts), rows, call.input_or_none("lod", lod), use_cvm,
-                        *x_grad});
+  run_anywhere(call, CvmGradArgs{call.input("cvm", counts), rows, call.input_or_none("lod", lod),
+                                 use_cvm, *x_grad});
   return nb::make_tuple(x_grad.tensor);
 }
 

@@ -1,6 +1,7 @@
-#include <backcheck/reference/kernels.hpp>
 
 #include "binding.hpp"
+
+#include <backcheck/core/graph_attention.hpp>
 
 namespace backcheck::python::torch {
 namespace {

@@ -1,6 +1,7 @@
-#include <backcheck/reference/kernels.hpp>
 
 #include "binding.hpp"
+
+#include <backcheck/core/message_passing.hpp>
 
 namespace backcheck::python::torch {
 namespace {

@@ -12,13 +12,16 @@ void on_gpu(Call& call, const Edges& edges, Plan& plan) {
 
 template <>
 void on_gpu(Call& call, const SendUeRecvArgs& args, const Plan* const& plan) {
-  launch_messages(call, plan != nullptr ? gpu::workspace_bytes_with_plan(args) : gpu::workspace_bytes(args), plan, [&](const auto&... rest) { gpu::send_ue_recv(args, rest...); });
+  launch_messages(
+      call, plan != nullptr ? gpu::workspace_bytes_with_plan(args) : gpu::workspace_bytes(args),
+      plan, [&](const auto&... rest) { gpu::send_ue_recv(args, rest...); });
 }
 
 template <>
 void on_gpu(Call& call, const SendUeRecvGradArgs& args, const Plan* const& plan) {
-  launch_messages(call, plan != nullptr ? gpu::workspace_bytes_with_plan(args) : gpu::workspace_bytes(args), plan,
-                  [&](const auto&... rest) { gpu::send_ue_recv_grad(args, rest...); });
+  launch_messages(
+      call, plan != nullptr ? gpu::workspace_bytes_with_plan(args) : gpu::workspace_bytes(args),
+      plan, [&](const auto&... rest) { gpu::send_ue_recv_grad(args, rest...); });
 }
 
 }  // namespace backcheck::python::torch

@@ -1,8 +1,8 @@
 // A pattern is three arguments: row offsets or None, indices, and a shape.
-#include <backcheck/core/detail/sparse_checks.hpp>
-#include <backcheck/reference/kernels.hpp>
-
 #include "binding.hpp"
+
+#include <backcheck/core/detail/sparse_checks.hpp>
+#include <backcheck/core/sparse_matmul.hpp>
 
 namespace backcheck::python::torch {
 namespace {

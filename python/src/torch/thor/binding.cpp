@@ -1,5 +1,7 @@
 #include "binding.hpp"
 
+#include <backcheck/core/thor.hpp>
+
 namespace backcheck::python::torch {
 namespace {
 
@@ -23,8 +25,8 @@ nb::tuple thor_grad(Given a, Given gradient, Given g, Given out_grad, std::int64
   const Output a_grad = call.output(f.matrix_a.shape, wants(wanted, 0));
   const Output gradient_grad = call.output(f.gradient.shape, wants(wanted, 1));
   const Output g_grad = call.output(f.matrix_g.shape, wants(wanted, 2));
-  run_anywhere(call, ThorGradArgs{f, call.input("out_grad", out_grad), a_grad.view, gradient_grad.view,
-                         g_grad.view});
+  run_anywhere(call, ThorGradArgs{f, call.input("out_grad", out_grad), a_grad.view,
+                                  gradient_grad.view, g_grad.view});
   return nb::make_tuple(a_grad.tensor, gradient_grad.tensor, g_grad.tensor);
 }
 
