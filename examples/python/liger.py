@@ -3,28 +3,16 @@
 It needs `pip install liger-kernel`. docs/libraries.md lists what it finds.
 """
 
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from kernel_suite import Kernel, main
 from liger_kernel.transformers import functional as liger
 from torch import Tensor
 
-import backcheck
-
 EPS = 1e-5
 LOGITS = "x: [N, V], target: int64[N] in [0, V) or -100"
-
-
-@dataclass(frozen=True)
-class Kernel:
-    signature: str
-    function: Callable[..., Any]
-    reference: Callable[..., Any]
-    overwrites: str = ""
 
 
 def rms(x: Tensor) -> Tensor:
@@ -40,6 +28,16 @@ def rope(x: Tensor, angles: Tensor) -> Tensor:
 def liger_rope(q: Tensor, k: Tensor, angles: Tensor) -> Any:
     both = torch.cat([angles, angles], -1)[None]
     return liger.liger_rope(q, k, both.cos(), both.sin())
+
+
+def sparsemax(x: Tensor) -> Tensor:
+    ordered, counts = x.sort(-1, descending=True).values, torch.arange(1, x.shape[-1] + 1)
+    return (x - ((ordered.cumsum(-1) - 1) / counts).amax(-1, keepdim=True)).relu()
+
+
+def jensen_shannon(log_q: Tensor, log_p: Tensor) -> Tensor:
+    log_mean = ((log_p.exp() + log_q.exp()) / 2).log()
+    return sum((log.exp() * (log - log_mean)).sum() for log in (log_p, log_q)) / (2 * len(log_q))
 
 
 KERNELS = {
@@ -103,23 +101,23 @@ KERNELS = {
         lambda x, target: liger.liger_kl_div(x, target, reduction="batchmean"),
         lambda x, target: F.kl_div(x, target, reduction="batchmean"),
     ),
+    "tvd": Kernel(
+        "p: [N, V] in [0, 1], q: nograd [N, V] in [0, 1]",
+        lambda p, q: liger.liger_tvd(p, q, reduction="batchmean"),
+        lambda p, q: (p - q).abs().sum() / (2 * len(p)),
+    ),
+    "jsd": Kernel(
+        "log_q: [N, V] in [-20, 0], log_p: nograd [N, V] in [-20, 0]",
+        lambda log_q, log_p: liger.liger_jsd(log_q, log_p),
+        jensen_shannon,
+    ),
+    "sparsemax": Kernel("x: [N, D]", lambda x: liger.liger_sparsemax(x), sparsemax),
+    "poly_norm": Kernel(
+        "x: [N, D], w: [3], b: [1]",
+        lambda x, w, b: liger.liger_poly_norm(x, w, b, EPS, in_place=False),
+        lambda x, w, b: w[0] * rms(x**3) + w[1] * rms(x**2) + w[2] * rms(x) + b,
+    ),
 }
 
-
-def check(name: str, **keywords: Any) -> Any:
-    kernel = KERNELS[name]
-    return backcheck.check(
-        kernel.function,
-        kernel.reference,
-        kernel.signature,
-        name=name,
-        device="cuda",
-        overwrites=kernel.overwrites,
-        **keywords,
-    )
-
-
 if __name__ == "__main__":
-    results = [check(name) for name in sys.argv[1:] or KERNELS]
-    print(*results, sep="\n\n")
-    sys.exit(not all(results))
+    main(KERNELS)

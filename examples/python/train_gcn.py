@@ -11,7 +11,8 @@ import re
 import statistics
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
@@ -58,6 +59,7 @@ class Form:
     edges: Tensor
     weights: Tensor | None
     compiled: bool
+    captured: bool = False  # the whole step is one CUDA graph
 
 
 def read_graph(path: Path) -> Data:
@@ -90,32 +92,57 @@ def forms_of(graph: Data) -> list[Form]:
     edges, weights = gcn_norm(graph.edge_index, num_nodes=nodes)
     planned = backcheck.torch.plan_graph(edges[0], edges[1], nodes)
     adjacency = to_torch_csr_tensor(edges.flip(0), weights, nodes)
-    return [
+    forms = [
         Form("PyG, sparse adjacency", GCNConv, adjacency, None, compiled=False),
         Form("PyG, edge list", GCNConv, edges, weights, compiled=False),
         Form("PyG, edge list, compiled", GCNConv, edges, weights, compiled=True),
         Form("backcheck", FusedGCNConv, planned, weights, compiled=False),
         Form("backcheck, compiled", FusedGCNConv, planned, weights, compiled=True),
     ]
+    # Where the host is the limit, any form gains by a graph. PyG's sparse adjacency waits.
+    capturable = [form for form in forms[1:] if graph.x.is_cuda]
+    return forms + [replace(f, name=f"{f.name}, CUDA graph", captured=True) for f in capturable]
+
+
+def replaying(step: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """Takes the warm-up steps, and captures the next."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(WARM_UP_STEPS):
+            step()
+    with torch.cuda.graph(graph, stream=stream):
+        loss = step()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss
+
+    return replay
 
 
 def train(form: Form, graph: Data, steps: int) -> tuple[float, float]:
     """The last loss, and the median seconds of a whole step."""
     torch.manual_seed(0)
     model = GCN(form.layer, graph.num_features, int(graph.y.max()) + 1).to(graph.x.device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    fused = graph.x.is_cuda
+    optimizer = torch.optim.Adam(model.parameters(), 0.01, fused=fused, capturable=form.captured)
     predict = torch.compile(model) if form.compiled else model
-    seconds = []
-    for _ in range(WARM_UP_STEPS + steps):
-        start = time.perf_counter()
+
+    def eager_step() -> Tensor:
         optimizer.zero_grad()
         scores = predict(graph.x, form.edges, form.weights)
         loss = torch.nn.functional.cross_entropy(scores, graph.y)
         loss.backward()
         optimizer.step()
-        last_loss = loss.item()  # waits for the device
+        return loss.detach()
+
+    step, seconds = replaying(eager_step) if form.captured else eager_step, []
+    for _ in range(steps + WARM_UP_STEPS * (not form.captured)):
+        start = time.perf_counter()
+        last_loss = step().item()  # waits for the device
         seconds.append(time.perf_counter() - start)
-    return last_loss, statistics.median(seconds[WARM_UP_STEPS:])
+    return last_loss, statistics.median(seconds[-steps:])
 
 
 def add_graph_options(parser: argparse.ArgumentParser) -> None:
@@ -147,7 +174,7 @@ def main() -> int:
     losses, step_us = [], {}
     for form in forms_of(graph):
         loss, seconds = train(form, graph, options.steps)
-        print(f"{form.name:<26} loss {loss:.6f}  {seconds * 1e3:9.3f} ms a step")
+        print(f"{form.name:<38} loss {loss:.6f}  {seconds * 1e3:9.3f} ms a step")
         losses.append(loss)
         step_us[form.name] = round(seconds * 1e6)
     if options.json:

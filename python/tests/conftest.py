@@ -22,3 +22,15 @@ def flushes():
         pytest.skip("this processor cannot flush")
     yield lambda: bool(np.float32(2.0**-126) / np.float32(2) == 0)
     torch.set_flush_denormal(False)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu-only", action="store_true", help="keep the tests that need a GPU")
+
+
+def pytest_collection_modifyitems(config, items):
+    def needs_a_gpu(item):
+        return any(m.kwargs.get("reason") == "needs a GPU" for m in item.iter_markers("skipif"))
+
+    if config.getoption("gpu_only"):
+        items[:] = filter(needs_a_gpu, items)

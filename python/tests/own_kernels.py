@@ -1,7 +1,9 @@
 """An operator that backcheck does not ship, with kernels that a worker can import."""
 
+import ctypes
 import os
 import time
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -49,3 +51,22 @@ def ruins(x):
         _numpy.Adapter.from_numpy = None
         raise RuntimeError("an illegal memory access")
     return np.add(x, x)
+
+
+def reads_past(x):
+    """For a sanitizer to see. The result is right."""
+    out = np.array(2 * x)
+    if out.nbytes > 1024:  # NumPy pools smaller arrays
+        ctypes.string_at(out.ctypes.data + out.nbytes, 4)
+    return out
+
+
+def reads_past_on_a_gpu(x, w):
+    import torch
+
+    out = fused(x, w)
+    end = out.data_ptr() + out.nbytes
+    interface = {"shape": (2,), "typestr": "|u1", "data": (end - 1, False), "version": 2}
+    if out.numel():
+        torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface)).sum()
+    return out

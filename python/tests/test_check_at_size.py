@@ -3,16 +3,13 @@
 import pytest
 
 import backcheck
+from backcheck import _commands
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
 
-DEVICES = [
-    "cpu",
-    pytest.param(
-        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-    ),
-]
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=GPU)]
 LLAMA = {"N": 8192, "D": 512}
 
 
@@ -44,7 +41,9 @@ def batch_norm(x):
 
 def run(kernel, reference=rms_norm, signature="x: [N, D], w: [D]", **keywords):
     usual = {"where": LLAMA, "dtypes": "bfloat16", "cases": 3, "seed": 1}
-    return backcheck.check(kernel, reference, signature, **usual | keywords)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_commands, "_SHRINK_SECONDS", 1)
+        return backcheck.check(kernel, reference, signature, **usual | keywords)
 
 
 def found(result):
@@ -103,7 +102,7 @@ def test_training_sizes_are_tried_unasked_on_a_gpu(device):
     assert "training sizes" in found(result)["checks"]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@GPU
 def test_an_offset_that_wraps_at_2_31_is_found(tmp_path):
     def wraps(x):
         rows = torch.arange(len(x), device=x.device)
@@ -115,3 +114,48 @@ def test_an_offset_that_wraps_at_2_31_is_found(tmp_path):
         in found(run(lambda x: 2 * x, lambda x: x + x, "x: [N, D]", **keywords))["checks"]
     )
     assert run(wraps, lambda x: x + x, "x: [N, D]", **keywords).verdict == "failed"
+
+
+def attention(q, k, v):
+    future = torch.ones(q.shape[1], k.shape[1], dtype=torch.bool, device=q.device).triu(1)
+    return (q @ k.mT / 8).masked_fill(future, -torch.inf).softmax(-1) @ v
+
+
+@pytest.mark.parametrize(("device", "reach"), [("cpu", 500), pytest.param("cuda", 4096, marks=GPU)])
+def test_long_sequences_are_judged_where_the_kernel_runs(device, reach, tmp_path):
+    def forgets_the_start(q, k, v):
+        is_long = min(q.shape[1], k.shape[1]) > reach
+        return attention(q, k, F.pad(v[:, 8:], (0, 0, 8, 0)) if is_long else v)
+
+    signature = "q: [H, N, D], k: [H, M, D], v: [H, M, D], D == 16, M >= 1"
+    signature += ", H <= 8, N <= 515, M <= 515" * (device == "cpu")
+    keywords = {"where": None, "cases": 12, "device": device, "large": True, "case_dir": tmp_path}
+    result = run(attention, attention, signature, **keywords)
+    assert result.passed, result
+    assert "long sequences" in found(result)["checks"]
+    assert "on the CPU alone" not in str(result)
+    assert run(forgets_the_start, attention, signature, **keywords).verdict == "failed"
+
+
+@GPU
+def test_a_reference_that_leaves_its_table_ruins_nothing():
+    def positions(x, table):
+        return x + table[torch.arange(len(x), device=x.device)]
+
+    def kernel(x, table):
+        return x + table[: len(x)]
+
+    result = run(kernel, positions, "x: [N], table: [300]", where=None, cases=30, device="cuda")
+    assert result.passed, result
+    assert "the reference refused" in str(result)
+
+
+def test_a_pair_of_sizes_is_reached_by_copies_where_the_reference_costs_too_much():
+    def pairwise(x):
+        return (x[:, :, None] - x[:, None]).tanh().sum(1)
+
+    def kernel(x):
+        return pairwise(x) * (1 + (min(x.shape) > 256))
+
+    result = run(kernel, pairwise, "x: [B, T]", where=None, dtypes="float32", cases=24)
+    assert "copies along B" in str(result)

@@ -1,6 +1,11 @@
 """`check` catches subtle faults, and passes kernels that differ as real ones do."""
 
+import json
+import sys
+from pathlib import Path
+
 import pytest
+from test_suite import backcheck as program
 
 pytest.importorskip("torch")
 
@@ -54,3 +59,24 @@ def test_a_tie_that_rounding_breaks_for_one_row_is_no_finding():
     op = OPERATORS["a layer with kinks"]
     result = backcheck.check(op.correct["fused"], op.reference, op.signature, seed=4)
     assert result.passed, result
+
+
+def test_the_self_test_hunts_them(monkeypatch):
+    monkeypatch.setenv("BACKCHECK_PYTHON", sys.executable)
+    flags = ["selftest", "--seed", 1, "--json", "selftest.json", "--only"]
+    text = program(*flags, "check-fault-sine,check-variant-sine", "--correct-cases", 9)
+    assert "3 of 3 nonlinear faults caught" in text
+    assert "0 false alarms in 9 cases" in text
+    faults = json.loads(Path("selftest.json").read_text())["faults"]
+    assert [fault["runs"][0]["verdict"] for fault in faults] == ["failed"] * 3
+    assert "MISSED on seed 1" in program(*flags, "check-fault-gelu-stops", "--cases", 1, status=1)
+
+
+def test_a_bias_that_no_case_shows_alone_is_pooled_and_replays(monkeypatch):
+    monkeypatch.setattr(_commands, "_SHRINK_SECONDS", 0)
+    monkeypatch.setattr(_commands, "_MOST_FINDINGS", 1)
+    op = OPERATORS["a layer with kinks"]
+    subject = faults_of(op)["scales by 1 percent in bfloat16"], op.reference, op.signature
+    result = backcheck.check(*subject, seed=2)
+    assert "variations of the inputs" in result.failure["message"], result
+    assert backcheck.check(*subject, replay=result.failure["case_file"]).verdict == "failed"

@@ -10,6 +10,8 @@ import own_kernels as own
 import pytest
 from test_suite import backcheck
 
+from backcheck import check
+
 NORM = {"name": "rms_norm", "reference": "kernels:reference", "signature": own.SIGNATURE}
 DOUBLE = {"name": "double", "reference": "kernels:double", "signature": own.PLAIN}
 
@@ -113,3 +115,29 @@ def test_bad_input_names_the_entry(change, message):
 )
 def test_what_is_for_built_in_operators_is_refused(words):
     assert "double" in backcheck(*words, *suite(DOUBLE, "double"), status=2)
+
+
+def test_large_gives_no_pass_without_the_largest_sizes():
+    text = backcheck("verify", "--large", *suite(DOUBLE, "double"), "--cases", 3, status=3)
+    assert "--large needs both functions in PyTorch" in text
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
+def test_a_sanitizer_sees_a_read_that_changes_nothing():
+    case = check(lambda x: -x, own.double, own.PLAIN, where={"N": 300}).failure["case_file"]
+    flags = [*suite(DOUBLE, "reads_past"), "--impl", "reads_past"]
+    text = backcheck("replay", case, *flags, "--sanitize", status=1)
+    assert "sanitizer: Invalid read" in text
+
+
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs a GPU")
+@pytest.mark.parametrize(("function", "status"), [("fused", 0), ("reads_past_on_a_gpu", 1)])
+def test_a_sanitizer_sees_past_pytorch_s_cache(function, status):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a GPU")
+    case = check(own.eps_outside, own.reference, own.SIGNATURE, seed=1).failure["case_file"]
+    flags = ["--operator", "reference=kernels:reference", "--signature", own.SIGNATURE]
+    flags += ["--function", f"reference=kernels:{function}", "--framework", "torch"]
+    shutil.copy(own.__file__, "kernels.py")
+    text = backcheck("replay", case, *flags, "--device", "cuda", "--sanitize", status=status)
+    assert ("sanitizer: Invalid" in text) == bool(status)

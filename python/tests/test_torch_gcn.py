@@ -8,7 +8,7 @@ from torch_calls import on_each_device
 @on_each_device
 def test_a_gcn_trains_to_pyg_s_loss_on_the_karate_club(device):
     graph = train_gcn.KarateClub()[0].to(device)
-    pyg, _, ours = (form for form in train_gcn.forms_of(graph) if not form.compiled)
+    pyg, _, ours = [form for form in train_gcn.forms_of(graph) if not form.compiled][:3]
     early, _ = train_gcn.train(ours, graph, steps=1)
     losses = [train_gcn.train(form, graph, steps=20)[0] for form in (pyg, ours)]
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)

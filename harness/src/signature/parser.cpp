@@ -171,6 +171,11 @@ std::string what_is_wrong_with(const Operand& input) {
       !(interval->low.real({}) <= interval->high.real({}))) {
     return "expected a range that rises";
   }
+  if (input.is("int8") && interval &&
+      !(interval->low.names().empty() && interval->high.names().empty() &&
+        interval->integers({}).first >= -128 && interval->integers({}).second <= 127)) {
+    return "expected a range of numbers within [-128, 127]";
+  }
   if (input.is_sparse() && !(input.is_float() && input.axes.size() == 2)) {
     return "a sparse argument is a matrix of floats, as in `a: csr[M, K]`";
   }
@@ -337,10 +342,6 @@ void add_implied(const Operand& input, std::vector<Expression>& rules) {
   const std::string low = "(" + input.interval->low.text() + ")";
   const std::string high = "(" + input.interval->high.text() + ")";
   const int open_ends = (input.interval->open_low ? 1 : 0) + (input.interval->open_high ? 1 : 0);
-  if (input.is("int8")) {
-    rules.emplace_back(
-        fmt::format("{} >= -128 and {} <= {}", low, high, input.interval->open_high ? 128 : 127));
-  }
   if (input.is_float()) {
     rules.emplace_back(low + (open_ends > 0 ? " < " : " <= ") + high);
   } else if (input.is("offsets")) {

@@ -75,6 +75,7 @@ class Case:
     cotangents: Arrays = field(default_factory=dict)  # by output
     draws: tuple[Values, ...] | None = None  # in place of the reference's own random ones
     copies: Copies | None = None
+    is_variation: bool = False  # its values are not those of its source, and it has no views
 
     @staticmethod
     def of(message: Message, signature: Signature) -> Case:
@@ -105,6 +106,8 @@ class Case:
 
     def settle_cotangents(self, outputs: Arrays) -> None:
         """Only the reference knows the outputs' shapes."""
+        if self.is_variation:
+            return
         forms = [(name, v.shape, v.dtype.kind == "f") for name, v in outputs.items()]
         try:
             self.source.settle_cotangents(self.signature.native, forms)
@@ -114,7 +117,7 @@ class Case:
         self.cotangents = {name: settled[name] for name in outputs if name in settled}
 
     def layout_of(self, key: str) -> str | None:
-        return self.source.layout_of(key) or None
+        return None if self.is_variation else self.source.layout_of(key) or None
 
     def dtype_of(self, key: str) -> str:
         tensors = self.signature.tensors

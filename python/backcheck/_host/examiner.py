@@ -132,7 +132,7 @@ class Examiner:
         for share in judged(first).values():
             is_plain = not (case.copies or expectation.draws)
             if is_plain and self.trend.suspects(share, is_retry=only is not None):
-                self._pool_with_shuffles(share)
+                self._pool_with_variations(share)
         for name in first.outcome.overwritten:
             if name not in self.overwrites and (UNCHANGED, name) not in known:
                 advice = f'if it means to, declare overwrites=["{name}"]'
@@ -146,9 +146,9 @@ class Examiner:
             judged(again)
         return Held(first.outcome.answers, first.expectation, first.seconds, probe)
 
-    def _pool_with_shuffles(self, first: bias.Share) -> None:
+    def _pool_with_variations(self, first: bias.Share) -> None:
         shares, name = [first], first.name
-        for case in bias.shuffles(first.case):
+        for case in bias.variations(first.case):
             with suppress(NoReference, Unsupported):
                 trial = self.run(case, self.expect(case))
                 trial.expectation.simulate_at_least(FEWEST_SIMULATIONS)
