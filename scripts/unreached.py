@@ -20,7 +20,10 @@ Counts = dict[str, Any]
 
 
 def counts_of_files(build: Path) -> Iterator[Counts]:
-    for notes in sorted(build.rglob("*.gcno")):
+    # A build folder keeps the notes of sources that are gone.
+    compiles = json.loads((build / "compile_commands.json").read_text())
+    objects = (re.findall(r" -o (\S+)", each["command"])[-1] for each in compiles)
+    for notes in filter(Path.exists, sorted((build / o).with_suffix(".gcno") for o in objects)):
         command = ["gcov", "--json-format", "--stdout", str(notes)]
         counts = subprocess.run(command, capture_output=True, check=True).stdout
         yield from json.loads(counts)["files"]
@@ -67,8 +70,12 @@ def branches(build: Path, file: Counts) -> Iterator[tuple[str, bool]]:
     }
     for line in file["lines"]:
         number, function = line["line_number"], on_host.get(line.get("function_name"))
-        if function and number not in refusals and text[number].strip() not in ("}", "};"):
+        is_cleanup = line["count"] == 0 and not line["unexecuted_block"]  # after an exception
+        if function and not is_cleanup and number not in refusals and text[number].strip("}); "):
             name = re.sub(r"\(anonymous namespace\)::|backcheck::gpu::", "", function)
+            # gcov leaves the longest names mangled.
+            if mangled := re.match(r"_ZN9backcheck3gpu(\d+)", name):
+                name = name[mangled.end() :][: int(mangled[1])]
             name = re.split(r"[(<\[]", name)[0].split()[-1]
             place = f"{path.relative_to(SOURCES)}:{number} in {name}: {text[number].strip()}"
             yield place, line["count"] > 0 and not line["unexecuted_block"]

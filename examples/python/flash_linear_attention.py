@@ -17,7 +17,7 @@ from torch import Tensor
 
 EPS = 1e-5
 HEADS = "q: [B, T, H, K], k: [B, T, H, K], v: [B, T, H, V], K in {32, 64}, V in {32, 64}"
-DECAYED = f"{HEADS}, g: [B, T, H] in [-4, 0]"
+DECAYED = f"{HEADS}, g: float32[B, T, H] in [-4, 0]"
 
 
 def rms(x: Tensor) -> Tensor:
@@ -25,10 +25,13 @@ def rms(x: Tensor) -> Tensor:
 
 
 def decays(g: Tensor) -> Tensor:
-    """From log-decays [B, T, H], what is left at t of step s: [B, H, t, s]."""
-    steps = torch.arange(g.shape[1])
-    logs = torch.where(steps[:, None] > steps, g.mT[..., None], 0).cumsum(-2)
-    return logs.exp().tril()
+    """From log-decays [B, T, H], what is left at t of step s: [B, H, t, s].
+
+    As a difference of running sums, since the library's gradient of `g` cancels as that one's does.
+    """
+    sums, steps = g.cumsum(1).mT, torch.arange(g.shape[1])
+    logs = sums[..., :, None] - sums[..., None, :]
+    return logs.masked_fill(steps[:, None] < steps, -torch.inf).exp()
 
 
 def linear_attention(q: Tensor, k: Tensor, v: Tensor, g: Tensor | None = None) -> Tensor:
@@ -73,7 +76,7 @@ KERNELS = {
         "x: [B, T, D]", lambda x: token_shift(x), lambda x: F.pad(x, (0, 0, 1, 0))[:, :-1] - x
     ),
     "recurrent_hgrn": Kernel(
-        "x: [B, T, D], g: [B, T, D] in [-4, 0]",
+        "x: [B, T, D], g: float32[B, T, D] in [-4, 0]",
         lambda x, g: fused_recurrent_hgrn(x, g)[0],
         lambda x, g: torch.einsum("bdts,bsd->btd", decays(g), x),
     ),

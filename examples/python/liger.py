@@ -113,7 +113,7 @@ KERNELS = {
     ),
     "sparsemax": Kernel("x: [N, D]", lambda x: liger.liger_sparsemax(x), sparsemax),
     "poly_norm": Kernel(
-        "x: [N, D], w: [3], b: [1]",
+        "x: [N, D], w: [3], b: []",
         lambda x, w, b: liger.liger_poly_norm(x, w, b, EPS, in_place=False),
         lambda x, w, b: w[0] * rms(x**3) + w[1] * rms(x**2) + w[2] * rms(x) + b,
     ),

@@ -145,7 +145,9 @@ def test_a_reference_that_leaves_its_table_ruins_nothing():
     def kernel(x, table):
         return x + table[: len(x)]
 
-    result = run(kernel, positions, "x: [N], table: [300]", where=None, cases=30, device="cuda")
+    result = run(
+        kernel, positions, "x: [N], table: [300]", where={"N": [8, 400]}, device="cuda", cases=12
+    )
     assert result.passed, result
     assert "the reference refused" in str(result)
 

@@ -17,7 +17,7 @@ import backcheck
 WRONG_AT = tl.constexpr(int(sys.argv[2]))
 
 # The first always wins.
-@triton.autotune([triton.Config({"BLOCK": n}) for n in (64, 128, 256)], key=[],
+@triton.autotune([triton.Config({"BLOCK": n}) for n in (64, 128, 256, 32, 512)], key=[],
                  do_bench=lambda *_, **__: [1.0, 1.0, 1.0])
 @triton.jit
 def double(x, y, n, BLOCK: tl.constexpr):
@@ -32,7 +32,7 @@ def kernel(x):
     return y
 
 print(backcheck.check(kernel, lambda x: x + x, "x: [N], 1 <= N <= 600", order=0, dtypes="float32",
-                      habits="contiguous", cases=12, seed=1, device=sys.argv[1], large=False))
+                      habits="contiguous", cases=12, time=600, seed=1, device=sys.argv[1], large=False))
 """
 
 

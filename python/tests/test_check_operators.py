@@ -80,3 +80,9 @@ def test_a_bias_that_no_case_shows_alone_is_pooled_and_replays(monkeypatch):
     result = backcheck.check(*subject, seed=2)
     assert "variations of the inputs" in result.failure["message"], result
     assert backcheck.check(*subject, replay=result.failure["case_file"]).verdict == "failed"
+
+
+def test_rows_that_rounding_makes_equal_share_a_gradient_without_a_bias():
+    op = OPERATORS["a layer with kinks"]
+    result = backcheck.check(op.correct["unfused"], op.reference, op.signature, seed=8)
+    assert result.passed, result

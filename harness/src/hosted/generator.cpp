@@ -77,6 +77,16 @@ void add_conduct(const Generator& generator, Draw& draw, Case& c) {
   }
 }
 
+/// Each probe comes early, for a run that is cut short. Each shape gets guards, since a stray write
+/// follows from the shape.
+void add_due_probe(const std::vector<std::string>& probes, std::int64_t number, Case& c) {
+  const std::int64_t block = number / kCasesInABlock;
+  if (number % kCasesInABlock == 2 && block > 0 && block <= std::ssize(probes))
+    c.conduct.probe = probes[block - 1];
+  if (number % kCasesInABlock == 1 && std::ranges::count(probes, kTorchProbes[0]) > 0)
+    c.conduct.probe = kTorchProbes[0];
+}
+
 }  // namespace
 
 std::int64_t Generator::first_blocks() const {
@@ -139,10 +149,7 @@ Case Generator::make_case(std::int64_t number, const Block& block) const {
     if (input.has_gradient()) c.outputs.push_back(input.gradient());
   }
   if (number >= kCasesInABlock && block.style.empty()) add_conduct(*this, draw, c);
-  // A stray write follows from the shape, so each shape gets guards once.
-  const bool is_its_turn = number % kCasesInABlock == 1 && block.style.empty();
-  if (is_its_turn && std::ranges::count(probes, kTorchProbes[0]) > 0)
-    c.conduct.probe = kTorchProbes[0];
+  if (block.style.empty()) add_due_probe(probes, number, c);
   if (!block.probe.empty()) {
     c.conduct.probe = block.probe;
     c.conduct.aliases.clear();

@@ -39,8 +39,11 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
                                              const CheckChoice& /*choice*/) {
   constexpr std::int64_t kPeriod = 1 + kCasesInABlock;
   // A wrong offset may ruin this process's CUDA context, so it comes last.
-  if (host_.profile().past_2_31 && is_in_process_ && index > 0 &&
-      index == std::min(drawn.cases, kUsualHostedCases) - 1) {
+  const bool is_last =
+      index == std::min(drawn.cases, kUsualHostedCases) - 1 ||
+      (drawn.time && std::chrono::steady_clock::now() - start_ > 0.8 * *drawn.time);
+  if (host_.profile().past_2_31 && is_in_process_ && index > 0 && is_last &&
+      !std::exchange(has_tried_2_31_, true)) {
     if (auto all = try_past_2_31(); !all.empty()) return all;
   }
   if (!host_.profile().example_dtype.empty() && index-- == 0) return try_example();
@@ -51,7 +54,13 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
   std::vector<Examined> all = is_a_step ? steps_[later / kPeriod](index)
                                         : try_small(small / kCasesInABlock, small % kCasesInABlock);
   // They have no number of their own, so that a seed's cases do not depend on what is imported.
-  if (later == -1 && !is_ruined_) std::ranges::move(try_configurations(), std::back_inserter(all));
+  if (later == -1) plan_configurations();
+  // Spread out, so that their compiling does not keep a run that is short of time from the rest.
+  const std::int64_t turns = std::max<std::int64_t>(
+      (std::min(drawn.cases, kUsualHostedCases / 2) - 2 - index) / drawn.shard.count, 1);
+  for (auto left = (std::ssize(configurations_) + turns - 1) / turns; left > 0 && !is_ruined_;
+       --left)
+    try_configuration(all);
   return all;
 }
 
@@ -136,11 +145,12 @@ std::vector<Examined> HostedTester::try_past_2_31() {
   return try_rows(kLargeOffsets, 0x1p31 + 0x1p22, narrowest, 0);
 }
 
-std::vector<Examined> HostedTester::try_configurations() {
+void HostedTester::plan_configurations() {
+  if (is_ruined_) return;
   unreached_.erase(kConfigurations);
   Case none;
   const std::vector<std::string> names = host_.ask({"configurations"}, none).names;
-  if (names.empty()) return {};
+  if (names.empty()) return;
   // Odd, and past two tiles of 128 if the reference can afford that.
   std::optional<Block> block;
   for (const std::int64_t size : {259, 131, 67, 35, 19, 11, 3}) {
@@ -153,27 +163,26 @@ std::vector<Examined> HostedTester::try_configurations() {
         host_.cost(generator_.make_case(0, *block)) < kUsualCost)
       break;
   }
-  std::vector<Examined> all;
-  std::int64_t judged = 0;
-  const bool is_affordable = block && generator_.signature.elements(block->scalars) <= kUsualCost;
+  all_configurations_ = std::ssize(names);
+  if (!block || generator_.signature.elements(block->scalars) > kUsualCost) {
+    unreached_[kConfigurations] = "the fixed sizes are too large to run each";
+    all_configurations_ = 0;
+    return;
+  }
   for (const std::string& name : names) {
-    if (!block || !is_affordable) break;
-    block->probe = fmt::format("{} {}", kConfiguration, name);
-    const Tried tried = ask(generator_.make_case(0, *block), kNoLimit);
-    if (tried.answer.outcome != "finding" && tried.answer.probe.empty()) continue;
-    ++judged;
-    all.push_back(counted(tried));
-    // They take no case from the budget.
-    if (tried.answer.held()) all.back().examination.tally.cases = 0;
-    if (is_ruined_) break;
+    configurations_.push_back(*block);
+    configurations_.back().probe = fmt::format("{} {}", kConfiguration, name);
   }
-  if (judged < std::ssize(names)) {
-    unreached_[fmt::format("{} of {} Triton configurations", std::ssize(names) - judged,
-                           names.size())] =
-        is_affordable ? "they were pruned, did not fit the card, or were not called at that shape"
-                      : "the fixed sizes are too large to run each";
-  }
-  return all;
+}
+
+void HostedTester::try_configuration(std::vector<Examined>& all) {
+  const Tried tried = ask(generator_.make_case(0, configurations_.front()), kNoLimit);
+  configurations_.pop_front();
+  if (tried.answer.outcome != "finding" && tried.answer.probe.empty()) return;
+  ++judged_configurations_;
+  all.push_back(counted(tried));
+  all.back().examination.is_extra = true;
+  if (tried.answer.held()) all.back().examination.tally.cases = 0;
 }
 
 /// The block is the largest whose first case the reference can afford. Returns that case's result
@@ -313,6 +322,7 @@ void HostedTester::try_derivative(const Tried& plain, const std::string& derivat
   } else if (answer.outcome == "finding" && answer.check != kInputsCheck) {
     all.push_back(counted(tried));
     all.back().examination.tally = {};
+    all.back().examination.is_extra = true;
   }
 }
 

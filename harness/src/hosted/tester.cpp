@@ -238,6 +238,12 @@ void HostedTester::annotate(reports::Verification& v) const {
   v.remarks = profile.remarks;
   for (const auto& [what, why] : unreached_)
     (is_large_ ? v.shortfalls : v.remarks).push_back(fmt::format("not reached: {}; {}", what, why));
+  add(v.remarks, judged_configurations_ < all_configurations_,
+      fmt::format("not reached: {} of {} Triton configurations; {}",
+                  all_configurations_ - judged_configurations_, all_configurations_,
+                  configurations_.empty()
+                      ? "they were pruned, did not fit the card, or were not called at that shape"
+                      : "the budget ended first"));
   add(v.remarks, v.checks.contains(kCopiedRows),
       "the largest cases are shuffled copies of a few rows, and every element was compared");
   add(v.remarks, !profile.has_autograd && v.checks.contains("gradients"),

@@ -1,6 +1,8 @@
 // A Python operator in the loop of a property run. schedule.cpp has which case has which number.
 #pragma once
 
+#include <deque>
+
 #include "hosted/at_size.hpp"
 #include "hosted/ladder.hpp"
 #include "run/tester.hpp"
@@ -55,7 +57,8 @@ class HostedTester : public Tester {
   std::vector<Examined> try_rows(const std::string& what, double elements, DType dtype,
                                  std::int64_t turn);
   std::vector<Examined> try_past_2_31();
-  std::vector<Examined> try_configurations();
+  void plan_configurations();
+  void try_configuration(std::vector<Examined>& all);
   /// What comes between the later small blocks.
   std::vector<std::function<std::vector<Examined>(std::int64_t index)>> plan_steps();
   void try_derivative(const Tried& plain, const std::string& derivative,
@@ -80,6 +83,12 @@ class HostedTester : public Tester {
   std::vector<std::array<std::string, 2>> known_;  ///< findings in plain cases: check and subject
   std::set<std::string> causes_;                   ///< the layouts and probes that have led to one
   bool is_ruined_ = false;
+  bool has_tried_2_31_ = false;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+
+  std::deque<Block> configurations_;  ///< of autotuned kernels, still to be tried
+  std::int64_t all_configurations_ = 0;
+  std::int64_t judged_configurations_ = 0;
 
   OpenBlock open_;
   std::vector<Block> compiled_;

@@ -5,6 +5,7 @@
 namespace backcheck::harness {
 
 void Refill::add(const Case& c, const Examination& examination) {
+  if (examination.is_extra) return;
   judged_ += examination.is_spent ? 1 : examination.tally.cases;
   if (examination.is_spent || examination.tally.cases > 0) return;
   ++passed_over_;

@@ -73,8 +73,10 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   // Routed gradients of edges, in each size of unit.
   if (pass == Pass::backward && !is_integer(dtype))
     add("mul", "sum", "y per edge", packet << 20, 8);
-  if (pass == Pass::backward && dtype == DType::float16)
+  if (pass == Pass::backward && dtype == DType::float16) {
     add("mul", "sum", "y per head", 1 << 20, 64);
+    add("mul", "sum", "y per edge", packet << 20, 4);  // too narrow for the walk
+  }
   return cases;
 }
 

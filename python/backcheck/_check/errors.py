@@ -115,7 +115,7 @@ class Error:
     def add_to(self, values: Array, rng: np.random.Generator, sharing: Sharing) -> None:
         values += self.draw(rng, sharing)
         dropped = 53 - self._form.digits
-        if sharing is Sharing.BY_VALUE and values.dtype == self._xp.float64 and dropped:
+        if sharing is not Sharing.NONE and values.dtype == self._xp.float64 and dropped:
             # Really rounded too, so that close values tie as they do in a kernel.
             bits = values.view(self._xp.int64)
             bits += 1 << dropped - 1

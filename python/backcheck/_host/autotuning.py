@@ -13,6 +13,9 @@ from backcheck._errors import Unsupported
 
 CONFIGURATION = "Triton configuration"
 
+# A race of more, for each new shape, would take most of a run.
+_MOST_TO_RACE = 4
+
 
 def is_in_use() -> bool:
     return "triton.runtime.autotuner" in sys.modules
@@ -28,7 +31,8 @@ class Autotuners:
         self.has_forced = False  # in the last call
 
     @contextmanager
-    def watching(self, probe: str | None) -> Iterator[None]:
+    def watching(self, probe: str | None, is_large: bool) -> Iterator[None]:
+        """A large case gets the configuration that wins, as training does."""
         self.has_forced = False
         if not is_in_use():
             yield
@@ -45,14 +49,20 @@ class Autotuners:
             self.labels |= {_label(tuner, config): None for config in tuner.configs}
             asked = [c for c in tuner.configs if probe == f"{CONFIGURATION} {_label(tuner, c)}"]
             tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-            if not asked or asked[0] not in tuner.prune_configs(kwargs):
+            is_raced = is_large or len(tuner.configs) <= _MOST_TO_RACE
+            if is_raced and not asked:
                 return usual(tuner, *args, **kwargs)
-            try:
-                with patch.object(tuner, "configs", asked[:1]):
-                    self.has_forced = True
-                    return usual(tuner, *args, **kwargs)
-            except (OutOfResources, CompileTimeAssertionFailure) as error:
-                raise Unsupported(f"the autotuner passes over this one: {error}") from None
+            allowed = tuner.prune_configs(kwargs)
+            is_forced = bool(asked) and asked[0] in allowed
+            for config in asked[:1] if is_forced else [] if is_raced else allowed:
+                try:
+                    with patch.object(tuner, "configs", [config]):
+                        self.has_forced |= is_forced
+                        return usual(tuner, *args, **kwargs)
+                except (OutOfResources, CompileTimeAssertionFailure) as error:
+                    if is_forced:
+                        raise Unsupported(f"the autotuner passes over this one: {error}") from None
+            return usual(tuner, *args, **kwargs)
 
         with patch.object(Autotuner, "run", run):
             yield

@@ -30,7 +30,7 @@ from backcheck._check.oracle import Oracle
 from backcheck._check.randomness import Dropout, UnknownDraws
 from backcheck._check.simulation import TooLarge
 from backcheck._errors import Unsupported
-from backcheck._host.kernel import Outcome, Run, is_out_of_memory, run_kernel
+from backcheck._host.kernel import OUT_OF_MEMORY, Outcome, Run, is_out_of_memory, run_kernel
 
 UNCHANGED = "unchanged inputs"
 
@@ -196,7 +196,12 @@ class Examiner:
         else:
             run = Run(self.kernel, case, expectation.values)
         start = time.perf_counter()
-        outcome = run_kernel(run, watching)
+        try:
+            outcome = run_kernel(run, watching)
+        except Finding as finding:
+            if finding.subject == OUT_OF_MEMORY and expectation.oracle.on_device:
+                raise TooLarge from None  # the tape may have taken it
+            raise
         seconds = time.perf_counter() - start
         if dropout:
             mask, known = dropout.mask_of(outcome.answers)

@@ -19,6 +19,7 @@ from backcheck._calls.case import (
     GUARDED,
     SECOND_ORDER,
     Case,
+    Copies,
     gradient_name,
     put,
 )
@@ -48,6 +49,7 @@ USUAL_ARITHMETIC = "rounded_intermediates"
 
 Fields = dict[str, Any]
 
+_LARGE_CASE = 2**20  # elements
 _NO_LIMIT = 1e300  # JSON has no infinity
 
 
@@ -64,6 +66,10 @@ class Declared:
     overwrites: str | Sequence[str] = ()
     order: int = 1
     large: bool | None = None
+
+
+def _form_of(case: Case) -> str:
+    return repr((case.scalars, case.probe, list(case.arrays)))
 
 
 class Host:
@@ -95,6 +101,7 @@ class Host:
         with in_float_mode() as self._callers_mode:
             self._trials: list[Case] = []
         self._stopwatch: Stopwatch | None = None
+        self._copies: dict[str, Copies] = {}  # as ordinary values have shown them
         self.framework = declared.framework or likely_frameworks(kernel)[0]  # until it is tried
 
     def answer(self, message: Message) -> Message:
@@ -241,6 +248,10 @@ class Host:
         copied = (t.key for t in self.signature.tensors if size in t.axes and t.key in case.arrays)
         elements = count * sum(case.arrays[key].size for key in copied)
         require_memory(self._examiner.kernel.framework.device, elements, case.dtype)
+        if known := self._copies.get(_form_of(case)):
+            unwanted = {gradient_name(key) for key in case.arrays if key not in case.wanted}
+            case.copies = replace(known, sums=known.sums - unwanted)
+            return case
         try:
             case.copies = copies_of(self._examiner.oracle_of(case), case, count, size)
         except Exception as error:  # it may refuse twice the rows
@@ -250,7 +261,8 @@ class Host:
         return case
 
     def _independent(self, _: Fields, message: Message) -> Fields:
-        self._with_copies(message)
+        if (case := self._with_copies(message)).copies:
+            self._copies[_form_of(case)] = case.copies
         return {}
 
     def _configurations(self, *_: object) -> Fields:
@@ -267,7 +279,8 @@ class Host:
 
     def _examine(self, query: Fields, message: Message) -> Fields:
         case = self._case(message)
-        with self._autotuners.watching(case.probe):
+        elements = sum(values.size for values in case.arrays.values())
+        with self._autotuners.watching(case.probe, bool(case.copies) or elements > _LARGE_CASE):
             held = self._examiner.examine(
                 case,
                 most_simulations=QUICK_SIMULATIONS if query["is_quick"] else MOST_SIMULATIONS,

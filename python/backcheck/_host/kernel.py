@@ -24,6 +24,7 @@ from backcheck._frameworks import Array, Framework
 from backcheck._host import layouts
 
 RUINED = "ruined context"
+OUT_OF_MEMORY = "OutOfMemoryError"  # PyTorch's, on a GPU
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ def run_kernel(run: "Run", watching: AbstractContextManager[object]) -> Outcome:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """On a GPU."""
-    return type(error).__name__ == "OutOfMemoryError"
+    return type(error).__name__ == OUT_OF_MEMORY
 
 
 @contextmanager

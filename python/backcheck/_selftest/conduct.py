@@ -16,7 +16,8 @@ def norm(x: Tensor, w: Tensor, columns: int | None = None) -> Tensor:
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    return (q @ k.mT / 8).softmax(-1) @ v
+    wide = torch.promote_types(q.dtype, torch.float32)  # float16 scores overflow
+    return ((q.to(wide) @ k.to(wide).mT / 8).softmax(-1) @ v.to(wide)).to(q.dtype)
 
 
 def dropped(x: Tensor, rate: float = 0.25) -> Tensor:

@@ -50,6 +50,7 @@ struct Examination {
   std::map<std::string, std::array<std::int64_t, 2>> outputs{};  ///< elements, and strong ones
   bool is_void = false;   ///< the reference could expect nothing of it
   bool is_spent = false;  ///< and another case would fare no better
+  bool is_extra = false;  ///< it takes nothing from the budget
 };
 
 /// How a case's buffers are laid out, which follows from its `check_seed`.
