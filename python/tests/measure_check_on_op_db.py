@@ -1,9 +1,10 @@
 """Checks each differentiable operator of PyTorch's own database against itself.
 
 Each gets the shapes and ranges of one of its samples. The database needs `expecttest` and
-`hypothesis`.
+`hypothesis`. Usage: measure_check_on_op_db.py [NAME...]
 """
 
+import sys
 import tempfile
 import warnings
 from collections import Counter
@@ -24,6 +25,12 @@ def range_of(tensor):
     if not abs(low) + abs(high) < 1e30:
         return ""
     return f" in [{low - 0.01 * abs(low) - 0.01 * (low == high == 0)}, {high + 0.01 * abs(high)}]"
+
+
+def fullness(sample):
+    """An empty operand, or an axis of 1 or 2, often leaves a gradient that is 0 throughout."""
+    shapes = [t.shape for t in (sample.input, *sample.args) if is_float(t)]
+    return sample.input.numel() < 5000, min(min((*shape, 3)) for shape in shapes)
 
 
 def checked(op, sample, folder):
@@ -48,6 +55,10 @@ def checked(op, sample, folder):
         t for t in (torch.float32, torch.bfloat16) if t in op.supported_backward_dtypes("cpu")
     ]
     keywords = {"habits": "contiguous, alignment=16", "cases": 18, "seed": 1, "case_dir": folder}
+    # The database seeds its random operators anew in each call, and batch norms keep statistics.
+    keywords["deterministic"] = True
+    if "batch_norm" in op.name:
+        keywords["overwrites"] = [f"a{i}" for i, t in floats.items() if not t.requires_grad]
     return backcheck.check(
         function, function, signature, framework="torch", dtypes=dtypes, **keywords
     )
@@ -57,7 +68,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     _commands._SHRINK_SECONDS = 0
     verdicts = Counter()
-    for op in op_db:
+    for op in (op for op in op_db if op.full_name in sys.argv[1:] or not sys.argv[1:]):
         if not {torch.float32, torch.float64} <= set(op.supported_backward_dtypes("cpu")):
             continue
         torch.manual_seed(0)
@@ -70,7 +81,9 @@ if __name__ == "__main__":
             continue
         try:
             with tempfile.TemporaryDirectory() as folder:
-                result = checked(op, samples[len(samples) // 2], folder)
+                result = checked(
+                    op, max(samples[len(samples) // 2 :] + samples, key=fullness), folder
+                )
             verdict = result.verdict
         except ValueError as error:
             result, verdict = error, "refused"

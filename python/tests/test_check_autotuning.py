@@ -32,7 +32,8 @@ def kernel(x):
     return y
 
 print(backcheck.check(kernel, lambda x: x + x, "x: [N], 1 <= N <= 600", order=0, dtypes="float32",
-                      habits="contiguous", cases=12, time=600, seed=1, device=sys.argv[1], large=False))
+                      habits="contiguous", cases=12, time=600, seed=1, device=sys.argv[1],
+                      large=False))
 """
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from checking import check, function_of, text_of, torch, wide, with_gradient
 
+F = torch.nn.functional
+
 
 def test_a_reference_in_complex_numbers():
     def reference(x, angle):
@@ -154,3 +156,31 @@ def test_a_run_reports_each_distinct_finding_and_the_worst_first():
     assert layout["check"] == "error"
     assert 'habits="contiguous"' in layout["diagnosis"][0]
     assert ": FAILED, with 2 findings\n  values: " in str(result)
+
+
+def test_a_limit_that_the_kernel_rounds_moves_its_kink():
+    def clamped(limit):
+        return lambda x: torch.where(x > limit, 0.8, x)
+
+    signature, keywords = "x: [N] in [0.79, 0.81]", {"dtypes": "bfloat16", "cases": 9}
+    assert check(clamped(0.8), clamped(0.8), signature, **keywords).passed
+    assert check(clamped(0.805), clamped(0.8), signature, **keywords).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("function", "signature"),
+    [
+        (lambda x: F.interpolate(x, scale_factor=1.7, mode="linear"), "x: [2, 3, 4]"),
+        (lambda x, g: F.grid_sample(x, g, align_corners=False), "x: [2, 3, 5, 9], g: [2, 4, 4, 2]"),
+        (lambda x: torch.linalg.vector_norm(x, torch.inf, 1), "x: [5, 5]"),
+        (lambda x: x.bfloat16(), "x: [N]"),
+    ],
+)
+def test_interpolation_a_maximum_norm_and_a_cast_pass_against_themselves(function, signature):
+    result = check(function, function, signature, cases=18)
+    assert result.passed, result
+
+
+def test_a_narrower_output_than_the_reference_s_is_still_a_finding():
+    result = check(lambda x: x.bfloat16(), lambda x: x * 1, "x: [N]", dtypes="float32", cases=3)
+    assert result.failure["check"] == "result"

@@ -36,4 +36,5 @@ class Signature:
         self.outputs = [Tensor(*fields) for fields in self.native.outputs]
         # The kernel's and the reference's own, by the names of their tensors.
         self.parameters: dict[str, tuple[Any, Any]] = {}
+        self.returned_dtypes: dict[str, str] = {}  # by the reference, for inputs in float64
         self.buffers: set[str] | None = None  # those that both have, if both are modules

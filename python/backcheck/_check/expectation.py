@@ -38,6 +38,7 @@ class Expectation:
         self.simulations = 0
         self.cost = 0.0  # of the reference, as a tape counts it
         self.may_overflow = False  # in 16 bits, where a kernel is excused for that
+        self.is_normwise = False  # the reference factors a matrix, or the like
         self.draws: list[Draw] = []
 
     def allowance(self, name: str) -> Values:

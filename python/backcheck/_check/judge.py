@@ -7,7 +7,7 @@ import numpy as np
 
 from backcheck._calls.case import SECOND_ORDER, Case, number
 from backcheck._calls.finding import Finding
-from backcheck._calls.formats import FORMATS, Answer, Values, typical
+from backcheck._calls.formats import FORMATS, Answer, Values, largest_finite, typical
 from backcheck._check.bias import Share, check_bias, share_of
 from backcheck._check.expectation import Expectation
 from backcheck._check.ties import Ties
@@ -53,6 +53,14 @@ def _outside(answer: Answer, expected: Values, allowance: Values, among: Values)
     )
 
 
+def _are_lost(name: str, answer: Answer, expectation: Expectation, among: Values) -> Values:
+    """The factors of a singular matrix are arbitrary, and its inverse has no bound."""
+    largest = largest_finite(expectation.values[name]) if expectation.is_normwise else 0
+    is_finite = np.isfinite(answer.values.reshape(-1)[among])
+    is_wide = expectation.allowance(name).reshape(-1)[among] > (largest or np.inf) / 2
+    return np.asarray(is_finite & is_wide)
+
+
 def judge(
     answers: dict[str, Answer],
     expectation: Expectation,
@@ -78,6 +86,8 @@ def judge(
             if excused is None and expectation.simulations >= _SIMULATIONS_BEFORE_TIES:
                 excused = ties.excused(name).reshape(-1)
                 wrong = wrong[~excused[wrong]]
+            elif (is_lost := _are_lost(name, answer, expectation, wrong)).any():
+                wrong = wrong[~is_lost]
             elif expectation.simulations >= most_simulations:
                 raise _finding(name, answer, expected, expectation.allowance(name), wrong)
             else:

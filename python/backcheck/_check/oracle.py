@@ -14,6 +14,7 @@ from backcheck._calls.calling import Function, Tensors, WrongResult
 from backcheck._calls.case import Case, gradient_name
 from backcheck._calls.declarations import Arithmetic
 from backcheck._calls.formats import FORMATS, Arrays, Values, largest_finite, typical
+from backcheck._calls.signature import Tensor
 from backcheck._check import differences
 from backcheck._check.errors import MARGIN, Error, Sharing
 from backcheck._check.expectation import Expectation
@@ -124,8 +125,14 @@ class Oracle:
             return tape_jax.record(None, evaluate, inputs, ())
         return {name: self.framework.to_numpy(value) for name, value in evaluate(inputs).items()}
 
+    def _floats(self, case: Case) -> list[Tensor]:
+        return [t for t in self.reference.signature.tensors if t.is_float and t.key in case.arrays]
+
     def _evaluate(self, case: Case, tensors: Tensors) -> Tensors:
         forward = self.reference.run(case, tensors, case.wanted)
+        if all(self.framework.dtype_of(tensors[t.key]) == "float64" for t in self._floats(case)):
+            returned = {name: self.framework.dtype_of(y) for name, y in forward.outputs.items()}
+            self.reference.signature.returned_dtypes |= returned
         gradients: Tensors = dict.fromkeys(case.wanted)
         if forward.pullback and case.wanted and case.cotangents:
             cotangents = {name: tensors[_COTANGENT + name] for name in case.cotangents}
@@ -178,6 +185,7 @@ class Oracle:
 
         expectation = Expectation(self, results, simulate, case.seed)
         expectation.cost, expectation.may_overflow = tape.cost, tape.may_overflow
+        expectation.is_normwise = tape.is_normwise
         expectation.draws = draws if any(draw.values.size for draw in draws) else []
         return expectation
 

@@ -40,6 +40,7 @@ class Kind(enum.Enum):
     APPROXIMATED = enum.auto()  # pointwise, and often built so that its error is absolute: tanh
     SUM = enum.auto()  # and whatever is unknown
     NORMWISE = enum.auto()  # a sum whose errors follow the largest element: an FFT, a factoring
+    INTERPOLATED = enum.auto()  # the same, with weights that may be held in the storage type
     PRODUCT = enum.auto()  # a sum whose operands tensor cores would take in the storage type
 
 
@@ -105,6 +106,7 @@ class Tape:
         self._costs = costs
         self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
+        self.is_normwise = False
         self._steps: list[_Step] = []
         self._narrow: set[Hashable] = set()  # depends on an input of the storage type
         self._inexact: set[Hashable] = set()
@@ -128,6 +130,7 @@ class Tape:
         """
         elements = max((cell.size for cell in (*operands, *outputs)), default=0)
         self._spend(self._costs.operation + self._costs.element * elements)
+        self.is_normwise |= kind is Kind.NORMWISE
         is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
         is_inexact = any(cell.home in self._inexact for cell in operands)
         if kind is Kind.EXACT or not outputs:
@@ -171,7 +174,7 @@ class Tape:
         form = min(form, own, key=lambda f: f.digits)  # the reference itself may round here
         least = FUNCTION_ERROR * (form if form.digits >= 24 else arithmetic.wide).unit
         term_error = sum_error = 0.0
-        sums = kind in (Kind.SUM, Kind.NORMWISE, Kind.PRODUCT)
+        sums = kind in (Kind.SUM, Kind.NORMWISE, Kind.INTERPOLATED, Kind.PRODUCT)
         if sums:
             shapes = [cell.values.shape for cell in operands]
             folded = [math.prod(shape) // max(1, outputs[0].size) for shape in shapes]
@@ -185,8 +188,9 @@ class Tape:
         unit = max(form.unit, least) + sum_error
 
         def absolute(cell: Cell) -> float:
-            if kind is Kind.NORMWISE and cell.size:
-                return (least + sum_error) * float(abs(finite_or_0(cell.values)).max())
+            if kind in (Kind.NORMWISE, Kind.INTERPOLATED) and cell.size:
+                share = unit if kind is Kind.INTERPOLATED else least + sum_error
+                return share * float(abs(finite_or_0(cell.values)).max())
             return least if kind is Kind.APPROXIMATED else 0
 
         uses = []

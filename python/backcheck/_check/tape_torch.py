@@ -1,6 +1,7 @@
 """Records what PyTorch's dispatcher runs, in the forward and in autograd's backward."""
 
 import contextlib
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -35,7 +36,8 @@ _KINDS = {
     # Their steps move with the rounding of a quotient.
     Kind.SUM: "floor_divide fmod remainder",
 }
-_NORMWISE = re.compile("linalg|fft|cholesky|lu_|solve|svd|upsample_(?!nearest)|grid_sampler")
+_NORMWISE = re.compile("linalg|fft|cholesky|lu_|solve|svd")
+_INTERPOLATED = re.compile("upsample_(?!nearest)|grid_sampler")
 # Taken apart, since they cancel inside.
 _FUSED = """
     _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
@@ -58,6 +60,10 @@ def _kind_of(operation: Any) -> Kind | None:
         return None
     if operation._overloadname.endswith("_mode"):
         return Kind.SUM
+    if name == "nextafter":
+        raise NotImplementedError("nextafter depends on the type, so float64 is no reference")
+    if _INTERPOLATED.search(name):
+        return Kind.INTERPOLATED
     if _NORMWISE.search(name) and "norm" not in name:
         return Kind.NORMWISE
     listed = (kind for kind, names in _KINDS.items() if name in names.split())
@@ -139,7 +145,7 @@ class _Recorder(TorchDispatchMode):
         if operation is torch.ops.aten._efficientzerotensor.default:  # forward mode's has no memory
             operation = torch.ops.aten.zeros.default
         kind = _kind_of(operation)
-        if kind in (None, Kind.SUM, Kind.NORMWISE):
+        if kind in (None, Kind.SUM, Kind.NORMWISE, Kind.INTERPOLATED):
             # The parts of a fused operation may themselves be composite, as `softmax` is.
             parts = decomposition_table[operation] if kind is None else operation.decompose
             with self:
@@ -183,7 +189,14 @@ class _Recorder(TorchDispatchMode):
             self._made |= written
         for tensor in outputs:
             self._copies.pop((_home(tensor), _reals(tensor).dtype), None)
-        if any(isinstance(a, str) and a in ("amax", "amin", "max", "min") for a in args):
+        selects = (
+            "amax",
+            "amin",
+            "max",
+            "min",
+            *(math.inf, -math.inf) * ("norm" in str(operation)),
+        )
+        if any(isinstance(a, str | float) and a in selects for a in args):
             kind = Kind.EXACT
         traced = _FLOATS + _CASTS * (kind is Kind.EXACT)
         floats = [t for t in inputs if t.dtype in traced and _home(t) not in written]

@@ -13,6 +13,7 @@ from backcheck._check.oracle import WITH_AUTOGRAD
 
 _NUDGE = 2.0**-30  # of each input: enough to break a tie, and too little for anything else to show
 _JUMP = 2.0**-14  # of a result
+_PAST_A_LIMIT = 16  # roundoffs
 
 
 class Ties:
@@ -24,9 +25,8 @@ class Ties:
         """The elements of a result that another choice among ties, or another side, explains."""
         keys = [key for key in self._case.wanted if gradient_name(key) in self._answers]
         if name in map(gradient_name, keys):
-            return np.asarray(
-                self._shared_out(keys)[name] & np.isfinite(self._answers[name].values)
-            )
+            is_excused = self._shared_out(keys)[name] | self._past_a_rounded_limit(name)
+            return np.asarray(is_excused & np.isfinite(self._answers[name].values))
         # An output may follow the order of equal inputs, but which side of a step they are on is
         # part of its definition.
         got, exact = self._answers[name].values, self._expectation.values
@@ -37,6 +37,18 @@ class Ties:
         slack = self._expectation.allowance(name) + FORMATS[self._answers[name].dtype].spacing(got)
         slack += _JUMP * np.abs(got)
         return np.asarray(jumps & (seen.min(0) - slack <= got) & (got <= seen.max(0) + slack))
+
+    def _past_a_rounded_limit(self, name: str) -> Values:
+        """A kink such as a clamp's at 0.8 lies, in the kernel's type, on a value next to it."""
+        case, got, exact = self._case, self._answers[name].values, self._expectation.values[name]
+        unit, excused = FORMATS[case.dtype].unit, np.zeros(got.shape, bool)
+        for factor in (1 - unit, 1 + unit) if self._oracle.framework.name in WITH_AUTOGRAD else ():
+            with contextlib.suppress(Exception):  # it may insist on a range
+                moved = {key: np.asarray(case.arrays[key] * factor) for key in case.wanted}
+                side = self._oracle.results(case, case.arrays | moved, case.cotangents)[name]
+                jumps = np.abs(side - exact) > (np.abs(side) + np.abs(exact)) / 4
+                excused |= jumps & (np.abs(got - side) <= _PAST_A_LIMIT * unit * np.abs(side))
+        return excused
 
     def _points_alike(self, got: Values, exact: Values) -> Values:
         """Where both are indices of equal values along an axis of some input, and none repeats."""

@@ -67,7 +67,12 @@ class CopiedRun(Run):
         answers = self.read_outputs(forward.outputs)
         if forward.pullback and case.wanted and case.cotangents:
             cotangents = {
-                name: self._place(COTANGENT + name, values, answers[name].dtype, self._axis(name))
+                name: self._place(
+                    COTANGENT + name,
+                    self.in_type_of(answers[name], values),
+                    answers[name].dtype,
+                    self._axis(name),
+                )
                 for name, values in case.cotangents.items()
             }
             self._poison(gradients)

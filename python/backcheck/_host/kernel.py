@@ -122,6 +122,10 @@ class Run:
             answers[name] = zeros if gradient is None else self._read(name, gradient)
         return answers
 
+    def in_type_of(self, output: Answer, cotangent: Values) -> Values:
+        form = FORMATS[output.dtype]
+        return cotangent if output.dtype == self.case.dtype else np.asarray(form.round(cotangent))
+
     def shape_of(self, name: str) -> tuple[int, ...]:
         return self.expected[name].shape
 
@@ -165,7 +169,11 @@ class Run:
 
     def place_cotangents(self, outputs: dict[str, Answer]) -> Tensors:
         placed = {
-            name: self._buffer(values, outputs[name].dtype, self.case.layout_of(COTANGENT + name))
+            name: self._buffer(
+                self.in_type_of(outputs[name], values),
+                outputs[name].dtype,
+                self.case.layout_of(COTANGENT + name),
+            )
             for name, values in self.case.cotangents.items()
         }
         self.buffers |= {COTANGENT + name: buffer for name, buffer in placed.items()}
@@ -192,13 +200,14 @@ class Run:
                 raise WrongResult(
                     f"{name} is {dtype}; return {expected.dtype}, as the reference does"
                 )
-        elif dtype not in FORMATS or FORMATS[dtype].digits < self._least_digits():
+        elif dtype not in FORMATS or FORMATS[dtype].digits < self._least_digits(name):
             raise WrongResult(f"{name} is {dtype}; return {self.case.dtype} or a wider type")
         return Answer(self.values_of(name, array), dtype)
 
-    def _least_digits(self) -> int:
+    def _least_digits(self, name: str) -> int:
         signature = self.kernel.signature
         declared = [tensor.dtype for tensor in (*signature.tensors, *signature.outputs)]
+        declared.append(signature.returned_dtypes.get(name))
         return min(FORMATS[d].digits for d in (self.case.dtype, *declared) if d in FORMATS)
 
 

@@ -25,7 +25,11 @@ def dropped(x: Tensor, rate: float = 0.25) -> Tensor:
 
 
 def mean_loss(least: int) -> Function:
-    return lambda x, t: (x * (t != -100)).sum() / (t != -100).sum().clamp(min=least)
+    def loss(x: Tensor, t: Tensor) -> Tensor:
+        total = (x * (t != -100)).sum(dtype=torch.promote_types(x.dtype, torch.float32))
+        return (total / (t != -100).sum().clamp(min=least)).to(x.dtype)
+
+    return loss
 
 
 def semicircle(x: Tensor, w: Tensor) -> Tensor:
