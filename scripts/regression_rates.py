@@ -3,7 +3,9 @@
     python scripts/regression_rates.py --earlier 7 runs/*.json
 
 Each record is compared with those just before it: once as it is, where any loss is a false alarm,
-and then with the samples of one of our rows at a time made 10% longer.
+and then with the samples of one of our rows at a time made 10% longer. The aim is to flag 19
+in 20 of those, with a false alarm in at most one unchanged run in 20. The further timings that
+`nightly` adds are left out.
 """
 
 import argparse

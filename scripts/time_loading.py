@@ -1,4 +1,4 @@
-"""Times `backcheck inspect` beside scipy.io.mmread, for the table in docs/limits.md.
+"""Times `backcheck inspect` beside scipy.io.mmread, for the figure in docs/limits.md.
 
 Usage: time_loading.py BACKCHECK. It needs SciPy.
 """

@@ -1,6 +1,11 @@
 """Puts the planted value faults through torch.testing.assert_close and torch.autograd.gradcheck.
 
-Usage: usual_practice.py BACKCHECK [FAULT...]. It prints the table of docs/usual-practice.md.
+Usage: usual_practice.py BACKCHECK [FAULT...]. It prints a row for each fault, and the totals that
+docs/selftest.md gives.
+
+Both checks get more than most test suites give them: a tiny, a round and an odd shape, every
+attribute, and for assert_close every float type at its default tolerances. A test that rejects the
+correct kernel is left out, as its author would have to.
 """
 
 import itertools

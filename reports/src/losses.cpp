@@ -1,3 +1,9 @@
+// A time is lost if it rose by over 5% and beyond the noise, once its peers' rise, which is the
+// machine's, is taken off. The noise is the largest of four estimates: from the samples, from how
+// the machine's speed moved within the run, from the row's earlier runs, and from how the changes
+// of all rows scatter. With enough samples, the ratio to the peer that took turns with ours must
+// have risen too. scripts/regression_rates.py measures how often this is right.
+//
 // All ratios here are logarithms.
 #include "losses.hpp"
 

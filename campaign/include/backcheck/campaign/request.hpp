@@ -1,4 +1,4 @@
-// The description of a run. docs/commands.md has each field's meaning, under its flag.
+// The description of a run. `backcheck COMMAND --help` has each field's meaning, under its flag.
 #pragma once
 
 #include <chrono>
