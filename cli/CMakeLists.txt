@@ -44,5 +44,6 @@ if(BACKCHECK_TESTS)
   add_test(NAME cli.end_to_end
            COMMAND ${BACKCHECK_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider
                    ${CMAKE_CURRENT_SOURCE_DIR}/tests)
-  set_tests_properties(cli.end_to_end PROPERTIES ENVIRONMENT BACKCHECK=$<TARGET_FILE:backcheck>)
+  set_tests_properties(cli.end_to_end PROPERTIES COST 1000
+                       ENVIRONMENT BACKCHECK=$<TARGET_FILE:backcheck>)
 endif()

@@ -142,6 +142,7 @@ backcheck_tests(harness
     tests/memory_test.cpp
     tests/npz_test.cpp
     tests/pattern_test.cpp
+    tests/run_test.cpp
     tests/sanitizer_test.cpp
   LIBRARIES backcheck::harness backcheck_testing)
 if(BACKCHECK_TESTS)

@@ -67,8 +67,9 @@ foreach(entry ${entries} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/share)
 endforeach()
 add_dependencies(backcheck_python backcheck)
 
+# Three processes, since some tests mostly wait for a hang.
 add_test(NAME python.package
-         COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider
+         COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider -n 3
                  ${CMAKE_CURRENT_SOURCE_DIR}/tests)
-set_tests_properties(python.package PROPERTIES
+set_tests_properties(python.package PROPERTIES COST 2000
   ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR};OMP_NUM_THREADS=1")

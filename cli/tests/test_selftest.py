@@ -12,7 +12,15 @@ SUB = "fault-04-loses-the-sign-of-sub"
 
 def test_every_fault_is_caught_and_no_correct_kernel_is(backcheck):
     output = backcheck(
-        "selftest", "--only", "fault,variant,cpu", "--seed", 1, "--json", "selftest.json"
+        "selftest",
+        "--only",
+        "fault,variant,cpu",
+        "--correct-cases",
+        900,
+        "--seed",
+        1,
+        "--json",
+        "selftest.json",
     )
     results = json.loads(Path("selftest.json").read_text())
     for fault in results["faults"]:

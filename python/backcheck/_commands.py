@@ -48,7 +48,7 @@ def check(
     """Judges the outputs and gradients of `fn` against those of `reference`.
 
     Both take the arguments of `signature`, such as `"x: [B, N, D], w: [D], D % 8 == 0"`. The
-    reference runs on the CPU in float64. Each element's allowance is an estimate, from the
+    reference runs in float64. Each element's allowance is an estimate, from the
     reference's own rounding and conditioning. `fn` may raise `Unsupported` to decline a case. Given
     as "module:function", it runs in a worker, so that crashes and hangs are findings.
 

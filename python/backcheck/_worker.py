@@ -5,7 +5,6 @@ SPEC is a JSON object with `operator`, `name` and `function`, and perhaps `path`
 operator, and may have any field of `Declared`.
 """
 
-import importlib
 import json
 import pickle
 import sys
@@ -30,9 +29,6 @@ def _describe(error: Exception) -> str:
 
 def _host_of(spec: dict[str, Any]) -> Host:
     functions = []
-    # A function that only calls its arrays' methods imports no framework itself.
-    for framework in spec.get("imports", ()):
-        importlib.import_module(framework)
     for role in ("function", "reference"):
         try:
             functions.append(function_of(role, spec[role]))
@@ -44,9 +40,8 @@ def _host_of(spec: dict[str, Any]) -> Host:
     declared = {name: spec[name] for name in names if spec.get(name) not in (None, "", [])}
     example = pickle.loads(Path(spec["example"]).read_bytes()) if spec.get("example") else None
     kernel, reference = functions
-    return Host(
-        kernel, reference, spec["signature"], Declared(**declared), example, spec.get("notes", ())
-    )
+    notes, in_use = spec.get("notes", ()), spec.get("imports", ())
+    return Host(kernel, reference, spec["signature"], Declared(**declared), example, notes, in_use)
 
 
 def _serve_as_host(spec: dict[str, Any]) -> NoReturn:

@@ -32,7 +32,7 @@ PLAIN = "x: nograd [N]"
 
 
 def double(x):
-    return 2 * x
+    return 2 * np.asarray(x)
 
 
 def crashes(x):

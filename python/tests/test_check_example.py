@@ -100,7 +100,7 @@ def test_a_worker_gets_the_example():
         ({"example": (r(4, 5), r(6))}, "rms_norm refuses it"),
         ({"example": (r(4, 5), r(5), (1, 2))}, "eps is a tuple"),
         ({"example": (1, 2)}, "with an array among them"),
-        ({"example": (r(4, 5).to(torch.int8), r(5))}, "x is int8"),
+        ({"example": (r(4, 5).to(torch.int16), r(5))}, "x is int16"),
         ({}, "give either a signature"),
         ({"example": (r(4, 5), r(5)), "signature": "x: [N]"}, "give either a signature"),
     ],

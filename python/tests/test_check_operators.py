@@ -31,9 +31,9 @@ def test_a_fault_is_caught_by_its_values(name, fault, monkeypatch):
     monkeypatch.setattr(_commands, "_SHRINK_SECONDS", 0)
     monkeypatch.setattr(_commands, "_MOST_FINDINGS", 1)
     op = OPERATORS[name]
-    result = backcheck.check(op.faults[fault], op.reference, op.signature, seed=1)
+    result = backcheck.check(op.faults[fault], op.reference, op.signature, order=op.order, seed=1)
     assert result.verdict == "failed", result
-    assert result.failure["check"] == "values", result
+    assert result.failure["check"] in ("values", *["randomness"] * (name == "dropout")), result
 
 
 @pytest.mark.parametrize(

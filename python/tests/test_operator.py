@@ -90,7 +90,8 @@ def test_a_worker_survives_and_the_case_is_shrunk(kernel, check, monkeypatch):
     result = backcheck.check(f"own_kernels:{kernel}", own.double, own.PLAIN, **keywords)
     assert (result.verdict, result.failure["check"]) == ("failed", check), str(result)
     assert result.case["N"] == 5 or check == "hang"
-    assert backcheck.check(own.double, own.double, own.PLAIN, replay=result.failure["case_file"])
+    again = {"replay": result.failure["case_file"], "framework": "numpy"}
+    assert backcheck.check(own.double, lambda x: x + x, own.PLAIN, **again)
 
 
 def test_a_printed_replay_line_runs():

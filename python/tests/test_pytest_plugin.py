@@ -32,8 +32,9 @@ def run_tests(*flags, status, gpus="GPU-a,GPU-b"):
     plugins = "backcheck.pytest_plugin" + ",xdist.plugin" * ("-n" in flags)
     variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": plugins}
     variables["CUDA_VISIBLE_DEVICES"] = gpus
+    outer = {name: value for name, value in os.environ.items() if "XDIST" not in name}
     command = [sys.executable, "-m", "pytest", "-q", *flags]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    done = subprocess.run(command, capture_output=True, text=True, env=outer | variables)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout + done.stderr
 

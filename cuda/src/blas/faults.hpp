@@ -29,6 +29,7 @@ struct BlasFaults {
   bool can_batch(const Gemm& gemm) const;
 
   /// A pedantic type is the only one that NVIDIA_TF32_OVERRIDE and CUBLAS_EMULATE_* leave alone.
+  /// It costs float32 nothing, but float64 up to a third of its speed, which gets it only at need.
   cublasComputeType_t compute_type(DType dtype) const;
 };
 

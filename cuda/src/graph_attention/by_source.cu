@@ -5,7 +5,8 @@
 //
 // A small kernel sums up each destination's head in 16 bytes. Then one walk over the edges sorted
 // by source keeps key and value in registers, and gathers query, out_grad and that summary. It
-// runs against those gathers, and the scattered writes of score_grad.
+// runs against those gathers, and the scattered writes of score_grad. Writing those by the plan's
+// routes gains nothing, since looking the slots up costs as much as it saves.
 #include "graph_attention/scores.cuh"
 #include "graph_attention/summed_rows.cuh"
 

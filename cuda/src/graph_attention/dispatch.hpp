@@ -1,4 +1,8 @@
 // Which kernel serves a pass, and how it maps columns to lanes and edges to blocks.
+//
+// Which columns a lane holds depends only on the shapes, so the backward gets the forward's scores
+// bit for bit at any alignment. Each tile of a head wider than 256 works the whole score out again,
+// so there the work grows with the square of the width.
 #pragma once
 
 #include <backcheck/core/graph_attention.hpp>

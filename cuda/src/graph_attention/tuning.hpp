@@ -5,7 +5,8 @@ namespace backcheck::gpu::attention {
 
 inline constexpr int kBlockThreads = 128;
 
-/// The most edges that a block stages in shared memory.
+/// The most edges that a block stages in shared memory. 1,024 is no faster on large graphs, and
+/// slower on small ones. Blocks of 64 threads are no faster either.
 inline constexpr int kMaxBlockEdges = 512;
 
 /// Small graphs get shorter runs, until there are about this many blocks.

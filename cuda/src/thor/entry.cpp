@@ -1,4 +1,7 @@
 // The public calls: check, lay out the workspace, and state each result as products of blocks.
+//
+// With X for the gradient and D for out_grad, the product that the 16-bit types round is A X for
+// out, D GT for matrix_a_grad, AT D for matrix_g_grad, and either of those two for gradient_grad.
 #include <array>
 
 #include <backcheck/cuda/thor.hpp>

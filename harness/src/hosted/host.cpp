@@ -26,12 +26,14 @@ static void fields(Archive& field, Query& q) {
   field("only", q.only);
   field("who", q.who);
   field("pass", q.pass);
+  field("oracle", q.oracle);
   field("is_large", q.is_large);
   field("is_sanitized", q.is_sanitized);
 }
 
 static void fields(Archive& field, Profile& p) {
   field("place", p.place);
+  field("oracle", p.oracle);
   field("obstacle", p.obstacle);
   field("dtypes", p.dtypes);
   field("layouts", p.layouts);
@@ -39,6 +41,7 @@ static void fields(Archive& field, Profile& p) {
   field("probes", p.probes);
   field("arithmetic", p.arithmetic);
   field("is_taped", p.is_taped);
+  field("has_cost", p.has_cost);
   field("has_autograd", p.has_autograd);
   field("takes_copies", p.takes_copies);
   field("at_training_sizes", p.at_training_sizes);
@@ -171,7 +174,8 @@ void Host::open() {
   Answer opened = exchange({.action = "open",
                             .who = may_try_the_kernel_ ? "kernel" : "",
                             .is_large = is_large_,
-                            .is_sanitized = log_ != nullptr},
+                            .is_sanitized = log_ != nullptr,
+                            .oracle = profile_.oracle},
                            none);
   // Trying the kernel, to see whose arrays it takes, has ended the worker. A case will show that.
   if (!opened.held() && std::exchange(may_try_the_kernel_, false)) {
@@ -248,7 +252,7 @@ Answer Host::ask(const Query& query, Case& c) {
 }
 
 double Host::cost(Case c) {
-  const Answer answer = ask({.action = "cost", .most_cost = kMostCost}, c);
+  const Answer answer = ask({.action = "cost", .most_cost = kMostCost, .who = "reference"}, c);
   return answer.held() ? std::max(answer.cost, 1.0) : HUGE_VAL;
 }
 

@@ -1,3 +1,5 @@
+// Takes each size past 65,536 and each pair past 256, with the others at 2, as far as the reference
+// can afford. Its cost is counted from its operations and their elements.
 #include "hosted/ladder.hpp"
 
 #include <algorithm>
@@ -81,9 +83,8 @@ std::optional<Block> Ladder::pair_out_of_reach(const Climb& climb) {
 
 std::span<const std::int64_t> Ladder::rungs(const Group& group) const {
   const auto all = std::span(kRungs).first(group.size() == 1 ? kRungs.size() : kRungsOfAPair);
-  // The cost of a reference whose operations cannot be seen is not known.
   return {all.begin(),
-          host_.profile().is_taped ? all.end() : std::ranges::upper_bound(all, generator_.ceiling)};
+          host_.profile().has_cost ? all.end() : std::ranges::upper_bound(all, generator_.ceiling)};
 }
 
 std::optional<Block> Ladder::block(const Climb& climb, std::int64_t rung,

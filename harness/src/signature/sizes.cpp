@@ -90,8 +90,13 @@ bool solve_for(const Signature& signature, const std::string& name, const Scalar
     }
     return false;
   };
-  return fits(aim) || fits_near(std::get<Size>(aim), kReach) ||
-         std::ranges::any_of(named, [&](Size centre) { return fits_near(centre, kReach / 8); });
+  if (fits(aim) || fits_near(std::get<Size>(aim), kReach)) return true;
+  // An aim far past a limit is to land on that limit, and not on the other.
+  std::vector<Size> centres(named.begin(), named.end());
+  std::ranges::stable_sort(centres, {}, [&](Size centre) {
+    return std::abs(static_cast<double>(centre) - static_cast<double>(std::get<Size>(aim)));
+  });
+  return std::ranges::any_of(centres, [&](Size centre) { return fits_near(centre, kReach / 8); });
 }
 
 Size draw_awkward_size(Draw& draw, Size ceiling) {

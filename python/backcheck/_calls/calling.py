@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -36,8 +36,8 @@ def name_of(function: object) -> str:
     return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
 
 
-def likely_frameworks(function: Any) -> list[str]:
-    """The frameworks in use: first those that the function's own code names."""
+def likely_frameworks(function: Any, elsewhere: Container[str] = ()) -> list[str]:
+    """The frameworks in use, here or `elsewhere`: first those that its own code names."""
     function = inspect.unwrap(getattr(function, "func", function))
     mentioned = [function, getattr(function, "__self__", None)]
     if inspect.isfunction(function):
@@ -48,7 +48,7 @@ def likely_frameworks(function: Any) -> list[str]:
         for item in mentioned
     }
     packages = {home.partition(".")[0] for home in homes}
-    in_use = [name for name in _FRAMEWORKS if name in sys.modules]
+    in_use = [name for name in _FRAMEWORKS if name in sys.modules or name in elsewhere]
     return sorted(in_use, key=lambda name: name == "numpy" or name not in packages)
 
 

@@ -16,6 +16,7 @@ from backcheck._calls.declarations import Arithmetic
 from backcheck._calls.formats import FORMATS, Arrays, Values, largest_finite, typical
 from backcheck._calls.signature import Tensor
 from backcheck._check import differences
+from backcheck._check.cost_numpy import cost_of
 from backcheck._check.errors import MARGIN, Error, Sharing
 from backcheck._check.expectation import Expectation
 from backcheck._check.randomness import Draw, UnknownDraws
@@ -25,6 +26,7 @@ TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")
 
 _COTANGENT = "cotangent of "
+_COST_OF_DIFFERENCES = 4  # of one input, in forwards on a tape
 _BYTES_FOR_AN_ELEMENT = 24  # that a tape on a GPU takes, with the room that a simulation needs
 
 
@@ -124,6 +126,13 @@ class Oracle:
 
             return tape_jax.record(None, evaluate, inputs, ())
         return {name: self.framework.to_numpy(value) for name, value in evaluate(inputs).items()}
+
+    def cost_in_numpy(self, case: Case) -> float:
+        """As a tape would count it. Each simulation takes all the finite differences again."""
+        call = self.reference.prepare(case, self._tensors(case.arrays))
+        with self._scope():
+            call()  # the first may fill caches
+            return cost_of(call) * (1 + _COST_OF_DIFFERENCES * len(case.wanted))
 
     def _floats(self, case: Case) -> list[Tensor]:
         return [t for t in self.reference.signature.tensors if t.is_float and t.key in case.arrays]

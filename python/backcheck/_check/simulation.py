@@ -190,7 +190,9 @@ class Tape:
         def absolute(cell: Cell) -> float:
             if kind in (Kind.NORMWISE, Kind.INTERPOLATED) and cell.size:
                 share = unit if kind is Kind.INTERPOLATED else least + sum_error
-                return share * float(abs(finite_or_0(cell.values)).max())
+                # A grid, which comes last, is shifted by 1 on its way to the coordinates.
+                is_grid = kind is Kind.INTERPOLATED and len(operands) > 1 and cell is operands[-1]
+                return share * max(float(abs(finite_or_0(cell.values)).max()), is_grid)
             return least if kind is Kind.APPROXIMATED else 0
 
         uses = []

@@ -36,7 +36,10 @@ class Ties:
             return np.asarray(jumps & (seen == got).any(0) | self._points_alike(got, exact[name]))
         slack = self._expectation.allowance(name) + FORMATS[self._answers[name].dtype].spacing(got)
         slack += _JUMP * np.abs(got)
-        return np.asarray(jumps & (seen.min(0) - slack <= got) & (got <= seen.max(0) + slack))
+        is_between = jumps & (seen.min(0) - slack <= got) & (got <= seen.max(0) + slack)
+        return np.asarray(
+            is_between | (bool(self._case.derivative) and self._past_a_rounded_limit(name))
+        )
 
     def _past_a_rounded_limit(self, name: str) -> Values:
         """A kink such as a clamp's at 0.8 lies, in the kernel's type, on a value next to it."""

@@ -20,11 +20,17 @@ from backcheck._frameworks import Framework
 
 
 def kernel_framework(
-    function: Callable[..., Any], signature: Signature, case: Case | None, device: str | None
+    function: Callable[..., Any],
+    signature: Signature,
+    case: Case | None,
+    device: str | None,
+    in_use: Sequence[str],
 ) -> str:
     """The first that it accepts, or else the likeliest: the run then reports what went wrong."""
     on_gpu = str(device or "cpu") != "cpu"
-    names = [n for n in likely_frameworks(function) if not (on_gpu and n == "numpy")] or ["torch"]
+    names = [n for n in likely_frameworks(function, in_use) if not (on_gpu and n == "numpy")] or [
+        "torch"
+    ]
     if case is None or len(names) == 1:
         return names[0]
     for name in names:
@@ -43,10 +49,9 @@ def kernel_framework(
 
 
 def oracle_for(
-    reference: Callable[..., Any], signature: Signature, cases: Sequence[Case], first: str
+    reference: Callable[..., Any], signature: Signature, cases: Sequence[Case], names: Sequence[str]
 ) -> Oracle:
-    """It runs on the CPU, and in the kernel's framework if it can."""
-    names = sorted(likely_frameworks(reference), key=lambda name: name != first or name == "numpy")
+    """It runs on the CPU, in the first of these frameworks that it can."""
     problems: dict[str, str] = {}
     for name in (name for name in names if name != "cupy"):
         oracle = Oracle(Function(reference, signature, _frameworks.load(name)))

@@ -83,7 +83,10 @@ class Host:
         declared: Declared,
         example: Example | None = None,
         notes: Sequence[str] = (),
+        in_use: Sequence[str] = (),
     ) -> None:
+        """`in_use` has the caller's frameworks, which a worker imports only if it must."""
+        self._in_use = in_use
         self._example_given, self._notes = example, notes
         self._autotuners = autotuning.Autotuners()
         self._kernel, self._reference, self._declared = kernel, reference, declared
@@ -151,7 +154,8 @@ class Host:
         declared, signature = self._declared, self.signature
         trial = self._trials[0] if query["who"] else None
         target = _frameworks.load(
-            declared.framework or kernel_framework(self._kernel, signature, trial, declared.device),
+            declared.framework
+            or kernel_framework(self._kernel, signature, trial, declared.device, self._in_use),
             declared.device,
         )
         self.framework = target.name
@@ -159,7 +163,10 @@ class Host:
             return {"profile": {"obstacle": obstacle}}
         if reason := target.why_ruined():
             raise RuntimeError(f"{target.device} is unusable; start a new process: {reason}")
-        oracle = oracle_for(self._reference, signature, self._trials, target.name)
+        names = likely_frameworks(self._reference, self._in_use)
+        names.sort(key=lambda name: name != target.name or name == "numpy")
+        names = [query["oracle"]] if query["oracle"] else names
+        oracle = oracle_for(self._reference, signature, self._trials, names)
         both_are_taped = {target.name, oracle.framework.name} <= set(TAPED)
         if declared.order == 2 and not both_are_taped:
             raise ValueError("order: 2 needs a function and a reference in PyTorch or JAX")
@@ -210,6 +217,7 @@ class Host:
         example = self._example_given
         return {
             "profile": {
+                "oracle": oracle.framework.name,
                 "takes_copies": takes_copies,
                 "at_training_sizes": takes_copies and is_large,
                 "past_2_31": takes_copies and is_large and (target.on_gpu or query["is_large"]),
@@ -224,6 +232,7 @@ class Host:
                 + [FORWARD_MODE] * (both_are_taped and declared.order > 0),
                 "arithmetic": self._arithmetic,
                 "is_taped": is_taped,
+                "has_cost": is_taped or oracle.framework.name == "numpy",
                 "has_autograd": oracle.framework.name in WITH_AUTOGRAD,
                 "not_run": not_run,
                 "remarks": remarks,
@@ -304,6 +313,11 @@ class Host:
 
     def _cost(self, query: Fields, message: Message) -> Fields:
         case = Case.of(message, self.signature)
+        if (oracle := self._examiner.oracle).framework.name == "numpy" and query["who"]:
+            try:
+                return {"cost": oracle.cost_in_numpy(case)}
+            except Exception as error:
+                raise NoReference(error) from error
         return {"cost": self._examiner.expect(case, query["most_cost"]).cost}
 
     def _slopes(self, _: Fields, message: Message) -> Fields:

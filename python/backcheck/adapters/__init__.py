@@ -1,7 +1,7 @@
 """Real libraries' operators, as functions that `backcheck.verify` can judge.
 
 Each module has a function for each operator, and `DECLARATIONS`: by operator, the keywords that
-describe it. docs/libraries.md lists what they convert, what they decline, and what they found.
+describe it. docs/libraries.md lists the faults that they found.
 """
 
 import importlib

@@ -20,6 +20,7 @@ std::shared_ptr<const Operator> hosted_operator(const std::string& name,
 /// What a host finds out about its two functions.
 struct Profile {
   std::string place;                ///< as in "in torch on cpu"
+  std::string oracle;               ///< the reference's framework
   std::string obstacle;             ///< why the kernel cannot run on this machine
   std::vector<std::string> dtypes;  ///< the usual ones
   std::vector<std::string> layouts;
@@ -27,6 +28,7 @@ struct Profile {
   std::vector<std::string> probes;                ///< beyond those that any kernel gets
   std::map<std::string, std::string> arithmetic;  ///< by type
   bool is_taped = false;                          ///< the reference's operations can be seen
+  bool has_cost = false;                          ///< or its cost counted in another way
   bool has_autograd = false;
   bool takes_copies = false;       ///< see harness/src/hosted/at_size.hpp
   bool at_training_sizes = false;  ///< is to be tried there unasked
@@ -56,6 +58,7 @@ struct Query {
   std::string pass{};                               ///< forward or backward
   bool is_large = false;                            ///< the user asks for the largest cases
   bool is_sanitized = false;
+  std::string oracle{};  ///< as an earlier worker found it, which spares importing others
 };
 
 struct Answer {
