@@ -1,4 +1,6 @@
 // The command line: flags in, exit status out.
+#include <malloc.h>
+
 #include <backcheck/bench/large.hpp>
 #include <backcheck/harness/plugins.hpp>
 #include <backcheck/harness/runner.hpp>
@@ -50,6 +52,9 @@ std::vector<Command> all_commands() {
 int main(int argc, char** argv) {
   using namespace backcheck;
   using cli::Status;
+  // Each case frees what the next one needs, and a page that is given back costs a fault to regain.
+  for (const int threshold : {M_MMAP_THRESHOLD, M_TRIM_THRESHOLD})
+    ::mallopt(threshold, 32 << 20);  // NOLINT(concurrency-mt-unsafe): there is one thread
   try {
     harness::Registry registry = properties::builtin_registry();
     if (selftest::is_needed_by(argc, argv)) selftest::add_kernels(registry);

@@ -8,8 +8,8 @@ KERNELS = {
     "cut_cross_entropy": Kernel(
         "x: [N, D], w: [V, D], target: int64[N] in [0, V) or -100",
         # By default it leaves small gradients out, on purpose.
-        lambda x, w, target: linear_cross_entropy(x, w, target, reduction="sum", filter_eps=None),
-        lambda x, w, target: F.cross_entropy(x @ w.T, target, reduction="sum"),
+        lambda x, w, target: linear_cross_entropy(x, w, target, filter_eps=None),
+        lambda x, w, target: F.cross_entropy(x @ w.T, target),
         dtypes=["bfloat16", "float16"],
     )
 }

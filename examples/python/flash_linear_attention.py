@@ -11,7 +11,7 @@ from fla.modules.norm import fused_norm_gate, l2norm, layernorm
 from fla.modules.token_shift import token_shift
 from fla.ops.hgrn import fused_recurrent_hgrn
 from fla.ops.linear_attn import fused_recurrent_linear_attn
-from fla.ops.simple_gla import chunk_simple_gla, fused_recurrent_simple_gla
+from fla.ops.simple_gla import fused_recurrent_simple_gla
 from kernel_suite import Kernel, main
 from torch import Tensor
 
@@ -87,12 +87,6 @@ KERNELS = {
     ),
     "recurrent_simple_gla": Kernel(
         DECAYED, lambda q, k, v, g: fused_recurrent_simple_gla(q, k, v, g)[0], linear_attention
-    ),
-    "chunk_simple_gla": Kernel(
-        DECAYED,
-        lambda q, k, v, g: chunk_simple_gla(q, k, v, g)[0],
-        linear_attention,
-        arithmetic="rounded_intermediates,tf32",
     ),
 }
 

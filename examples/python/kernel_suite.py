@@ -14,7 +14,6 @@ class Kernel:
     function: Callable[..., Any]
     reference: Callable[..., Any]
     overwrites: str = ""
-    arithmetic: str = "rounded_intermediates"
     dtypes: list[str] | None = None
 
     def check(self, name: str, **keywords: Any) -> Any:
@@ -25,7 +24,6 @@ class Kernel:
             name=name,
             device="cuda",
             overwrites=self.overwrites,
-            arithmetic=self.arithmetic,
             dtypes=self.dtypes,
             **keywords,
         )

@@ -56,3 +56,15 @@ def test_group_norm_loses_the_variance_under_a_large_mean():
 
 def test_softmax_gives_nan_after_a_masked_block():
     assert liger.liger_softmax(leaf([[-math.inf] * 65536 + [0.0]])).isnan().any()
+
+
+def test_linear_cross_entropy_raises_on_no_rows():
+    with pytest.raises(ZeroDivisionError):
+        liger.liger_fused_linear_cross_entropy(leaf([[0.0]])[:0], leaf([[0.0]]), first_class(0))
+
+
+def test_swiglu_spoils_a_second_backward_on_strided_inputs():
+    a, b = leaf([[1.0, 9.0, 1.0, 9.0]]), leaf([[2.0, 9.0, 2.0, 9.0]])
+    loss = liger.liger_swiglu(a[:, ::2], b[:, ::2]).sum()
+    first, second = (torch.autograd.grad(loss, a, retain_graph=True)[0] for _ in range(2))
+    assert not torch.allclose(first, second, rtol=0.01)

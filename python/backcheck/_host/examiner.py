@@ -33,6 +33,7 @@ from backcheck._errors import Unsupported
 from backcheck._host.kernel import OUT_OF_MEMORY, Outcome, Run, is_out_of_memory, run_kernel
 
 UNCHANGED = "unchanged inputs"
+NO_LIMIT = 1e300  # JSON has no infinity
 
 # Below these the CPU is the quicker.
 _DEVICE_SIZE, _DEVICE_ELEMENTS = 256, 2**18
@@ -84,7 +85,9 @@ class Examiner:
                 try:
                     return oracle.expect(case, arithmetic, most_cost)
                 except Exception as error:  # the device's operations have limits of their own
-                    if isinstance(error, TooLarge) or is_out_of_memory(error):
+                    is_too_large = isinstance(error, TooLarge) or is_out_of_memory(error)
+                    # With no limit on the cost, it is the card that is full.
+                    if is_too_large and (most_cost < NO_LIMIT or case.copies):
                         raise TooLarge from None
                 most_cost = min(most_cost, _MOST_COST_OF_A_FALLBACK)
             return self.oracle.expect(case, arithmetic, most_cost)

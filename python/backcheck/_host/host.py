@@ -36,7 +36,7 @@ from backcheck._check.simulation import TooLarge
 from backcheck._errors import Unsupported
 from backcheck._host import autotuning, layouts
 from backcheck._host.detection import device_oracle_for, kernel_framework, oracle_for
-from backcheck._host.examiner import Examiner, NoReference
+from backcheck._host.examiner import NO_LIMIT, Examiner, NoReference
 from backcheck._host.inference import Example
 from backcheck._host.kernel import RUINED, is_out_of_memory
 from backcheck._host.measuring import measure
@@ -50,7 +50,6 @@ USUAL_ARITHMETIC = "rounded_intermediates"
 Fields = dict[str, Any]
 
 _LARGE_CASE = 2**20  # elements
-_NO_LIMIT = 1e300  # JSON has no infinity
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ class Host:
             "check": finding.check,
             "message": finding.message,
             "subject": finding.subject,
-            "excess": min(_NO_LIMIT, finding.excess),
+            "excess": min(NO_LIMIT, finding.excess),
             "is_refusal": finding.is_refusal,
             "is_ruined": finding.check == RUINED,
         }
