@@ -60,6 +60,14 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
         climbs_.push_back({group, {dtypes.front(), {}, {}, kOrdinary, leads}, 0, leads});
     }
   }
+  // Beside small sizes, the gradient of a lookup or of a maximum is 0 in nearly all of a large
+  // pair.
+  Group all;
+  for (const Group& group : groups) {
+    if (group.size() == 1) all.push_back(group.front());
+  }
+  for (std::int64_t turn = 0; all.size() > 2 && turn < std::ssize(dtypes); ++turn)
+    climbs_.push_back({all, {.dtype = dtypes[turn], .style = kOrdinary}, turn});
 }
 
 std::vector<Block> Ladder::blocks(const Climb& climb) {

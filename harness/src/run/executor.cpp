@@ -130,7 +130,7 @@ Outcome Executor::run_on_bad_index(const Implementation& implementation, const J
   if (!outcome.misconduct) return outcome;
   if (printed) outcome.misconduct->message += "\n" + printed->text();
   if (outcome.misconduct->check != kErrorCheck) return outcome;
-  Outcome stray = arena_.collect(job);
+  Outcome stray = attempt([&] { return arena_.collect(job); });
   return stray.misconduct ? stray : outcome;
 }
 
@@ -156,7 +156,7 @@ Outcome Executor::run_beside_rival(const Implementation& implementation, const J
   rival_job.inputs = rival_inputs;
 
   std::atomic<bool> has_begun = false;
-  const std::jthread rival([&](const std::stop_token& stop) {
+  std::jthread rival([&](const std::stop_token& stop) {
     try {
       rival_->device_->attach_thread();
       const Launch launch = rival_->prepare(implementation, rival_job);
@@ -175,7 +175,13 @@ Outcome Executor::run_beside_rival(const Implementation& implementation, const J
     Outcome beside = run_alone(implementation, job);
     if (beside.misconduct || beside.outputs != alone.outputs) return beside;
   } while (std::chrono::steady_clock::now() < deadline);
-  return alone;
+  // What the rival's last call does to the context belongs to this case, and not to the next.
+  rival.request_stop();
+  rival.join();
+  return attempt([&] {
+    device_->synchronize();
+    return alone;
+  });
 }
 
 }  // namespace backcheck::harness
