@@ -119,6 +119,11 @@ class Race:
             torch.manual_seed(0)
             with torch.device("cpu"):  # so that both sides draw the same weights
                 layer = getattr(home, LAYERS[self.kind])(features, self.shape[2], self.shape[1])
+            if dtype != self.dtype:
+                # Rounded projections fall on the other side of the leaky ReLU's kink. Unless the
+                # reference shares them, that alone moves a gradient by 5%, in PyG too.
+                for projection in layer.children():
+                    projection.register_forward_hook(lambda _, __, y: y.to(self.dtype).to(dtype))
             call = wrap(layer.to(x.device, self.dtype).to(dtype))
             leaves = [x.detach().to(dtype).requires_grad_(), *layer.parameters()]
             return step_of(lambda x, *_: call(x, edges), leaves, out_grad.detach().to(dtype))

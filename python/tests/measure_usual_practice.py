@@ -9,7 +9,7 @@ import torch
 
 from backcheck._calls.case import Case
 from backcheck._calls.signature import Signature
-from backcheck._selftest.catalog import OPERATORS, faults_of
+from backcheck._selftest.catalog import PLAIN, faults_of
 
 # A batch, heads, rows and a width: tiny, round and odd.
 SHAPES = ((2, 3, 5, 7), (4, 8, 64, 256), (3, 5, 137, 201))
@@ -98,7 +98,7 @@ if __name__ == "__main__":
     # PyTorch would explain each failure with a whole Jacobian.
     torch.autograd.gradcheck.__globals__["_run_slow_mode_and_get_error"] = lambda *_: ""
     caught = Counter()
-    for name, op in OPERATORS.items():
+    for name, op in PLAIN.items():
         signature, right = Signature(op.signature), list(op.correct.values())[-1]
         tests = {"assert_close": [], "gradcheck": []}
         for dtype in DTYPES:

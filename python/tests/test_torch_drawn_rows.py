@@ -40,3 +40,18 @@ def test_a_result_that_is_off_by_one_is_not_right(drawn):
         ours = race.problem.ours
         race.problem = replace(race.problem, ours=lambda *given, ours=ours: ours(*given) + 1)
         assert not race.is_right()
+
+
+@pytest.mark.parametrize("kind", ["gat", "gatv2", "dot"])
+def test_a_16_bit_layer_is_right_although_its_projections_round(monkeypatch, kind):
+    pytest.importorskip("torch_geometric")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench" / "drawn")
+    import attention
+
+    row = {"kind": kind, "heads": 4, "width": 32, "dtype": "bfloat16"}
+    row |= {"nodes": 600, "edges": 6000, "degrees": "uniform"}
+    race = attention.Race(row, as_layer=True, device="cpu")
+    assert race.is_right()
+    ours = race.steps["ours"]
+    race.steps["ours"] = lambda: [1.1 * result for result in ours()]
+    assert not race.is_right()

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from backcheck._selftest import conduct, gradient_faults, layers, training, transformer
 from backcheck._selftest.kernels import Function, Operator
 
-_PLAIN = transformer.OPERATORS | layers.OPERATORS | training.OPERATORS
-OPERATORS = _PLAIN | conduct.OPERATORS
+# Deterministic functions of their arguments, whose faults show in one forward and backward.
+PLAIN = transformer.OPERATORS | layers.OPERATORS | training.OPERATORS
+OPERATORS = PLAIN | conduct.OPERATORS
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Entry:
 def faults_of(op: Operator) -> dict[str, Function]:
     """Its own, and those that fit any first gradient."""
     right = list(op.correct.values())[-1]
-    general = gradient_faults.FAULTS if op in _PLAIN.values() else ()
+    general = gradient_faults.FAULTS if op in PLAIN.values() else ()
     return op.faults | {
         fault.__name__.replace("_", " "): gradient_faults.planted(right, fault) for fault in general
     }
