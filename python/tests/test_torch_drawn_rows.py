@@ -44,7 +44,6 @@ def test_a_result_that_is_off_by_one_is_not_right(drawn):
 
 @pytest.mark.parametrize("kind", ["gat", "gatv2", "dot"])
 def test_a_16_bit_layer_is_right_although_its_projections_round(monkeypatch, kind):
-    pytest.importorskip("torch_geometric")
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench" / "drawn")
     import attention
 

@@ -67,7 +67,7 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
 std::vector<std::function<std::vector<Examined>(std::int64_t)>> HostedTester::plan_steps() {
   const Profile& profile = host_.profile();
   std::vector<std::function<std::vector<Examined>(std::int64_t)>> steps;
-  const auto add = [&](const std::string& what, auto step) {
+  const auto add = [&](const std::string& what, const auto& step) {
     unreached_[what] = kOutOfBudget;
     steps.emplace_back([step](std::int64_t) { return step(); });
   };
