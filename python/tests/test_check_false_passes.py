@@ -291,18 +291,3 @@ def test_a_second_backward_through_one_graph():
 def test_a_limit_in_the_signature_is_reached():
     text = text_of(check(rms_norm, rms_norm, f"{NORM}, 1 <= D <= 6000", dtypes="float32"))
     assert " to 6,000;" in text
-
-
-def test_a_numpy_reference_reaches_large_sizes_as_its_cost_allows():
-    def reference(x):
-        return x - x.mean(1, keepdims=True)
-
-    def stops(x):
-        return x - x[:, :4608].sum(1, keepdims=True) / x.shape[1]
-
-    def pairwise(x):
-        return (x[:, None] * x).mean(1)
-
-    keywords = {"framework": "numpy", "order": 0, "cases": 24}
-    assert check(stops, reference, "x: [N, D]", **keywords).verdict == "failed"
-    assert " to 1,031 " in text_of(check(pairwise, pairwise, "x: [N]", **keywords))

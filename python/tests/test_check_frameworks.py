@@ -1,5 +1,7 @@
 """`check` with kernels and references in JAX, Paddle and NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -97,3 +99,21 @@ def test_paddle():
 
     text = check_both(softmax, lambda x, w: paddle.nn.functional.softmax(x * w), "paddle", 24)
     assert "conditioning alone" in text
+
+
+def test_a_numpy_reference_reaches_large_sizes_as_its_cost_allows():
+    def reference(x):
+        return x - x.sum(1)[:, None] / x.shape[1]
+
+    def stops(x):
+        return x - x[:, :4608].sum(1)[:, None] / x.shape[1]
+
+    def pairwise(x):
+        return (x[:, None] * x).mean(1)
+
+    check = partial(backcheck.check, framework="numpy", order=0, cases=40)
+    for seed in (1, 2):
+        assert check(stops, reference, "x: [N, D], N >= 1", seed=seed).verdict == "failed"
+        assert check(reference, reference, "x: [N, D], N >= 1", seed=seed).passed
+    costly = str(check(pairwise, pairwise, "x: [N], N >= 1", seed=1))
+    assert " to 1,031\n" in costly

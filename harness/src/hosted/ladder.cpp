@@ -50,6 +50,11 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
                          round == 0});
     }
     if (round > 0) continue;
+    // Without a tape, a long sum's allowance is above what terms of random signs add up to.
+    for (const Group& group : groups) {
+      if (group.size() > 1 || host.profile().is_taped) break;
+      climbs_.push_back({group, {.dtype = dtypes.front(), .style = "like signs"}});
+    }
     for (const Group& group : optional.empty() ? std::vector<Group>() : groups) {
       climbs_.push_back({group, {dtypes.front(), {}, optional, kOrdinary}});
     }

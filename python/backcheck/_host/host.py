@@ -231,6 +231,7 @@ class Host:
                 + [FORWARD_MODE] * (both_are_taped and declared.order > 0),
                 "arithmetic": self._arithmetic,
                 "is_taped": is_taped,
+                # Not Paddle: its gradient of a maximum takes quadratic time in linear memory.
                 "has_cost": is_taped or oracle.framework.name == "numpy",
                 "has_autograd": oracle.framework.name in WITH_AUTOGRAD,
                 "not_run": not_run,
