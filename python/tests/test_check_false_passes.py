@@ -6,6 +6,7 @@ import pytest
 from checking import NORM, check, function_of, rms_norm, text_of, torch, wide, with_gradient
 
 import backcheck
+from backcheck._selftest.conduct import sine
 
 F = torch.nn.functional
 
@@ -231,19 +232,6 @@ def test_a_gradient_that_is_summed_over_chunks_in_bfloat16():
         return torch.cat([rms_norm(chunk, w) for chunk in x.split(256)])
 
     assert "w_grad" in check(kernel, rms_norm, NORM, dtypes="bfloat16", cases=24).failure["message"]
-
-
-def sine(backward, jvp=torch.cos):
-    def forward(ctx, x):
-        ctx.save_for_backward(x)
-        ctx.save_for_forward(x)
-        return x.sin()
-
-    return function_of(
-        forward,
-        lambda ctx, g: g * backward(ctx.saved_tensors[0]),
-        jvp=lambda ctx, t: t * jvp(ctx.saved_tensors[0]),
-    )
 
 
 def test_forward_mode_is_judged_where_it_is_offered():
