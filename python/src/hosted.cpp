@@ -143,6 +143,7 @@ void bind_hosts(nb::module_& module) {
     return Message{"", harness::read_case(file, {}, op.get()).c};
   });
   module.def("available_memory", [] { return harness::available_memory(); });
+  module.def("available_cores", [] { return harness::available_cores(); });
   module.def("serve_as_host", harness::serve_as_host, nb::call_guard<nb::gil_scoped_release>());
 }
 

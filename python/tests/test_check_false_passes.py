@@ -213,6 +213,40 @@ def test_the_buffers_of_modules_take_the_type_and_stay_as_they_are(affine):
     assert (kernel.num_batches_tracked, reference.running_mean.abs().sum()) == (0, 0)
 
 
+class StaleNorm(torch.nn.BatchNorm1d):
+    """Its results are right."""
+
+    def forward(self, x):
+        self.num_batches_tracked += 1
+        self.running_mean.lerp_(x.detach().mean(0), 0.1)
+        self.running_var.lerp_(x.detach().var(0, correction=0), 0.1)
+        return F.batch_norm(x, None, None, self.weight, self.bias, True)
+
+
+def test_the_updates_of_buffers_are_outputs():
+    signature, reference = "x: [N, 4], 2 <= N <= 40", torch.nn.BatchNorm1d(4)
+    result = check(StaleNorm(4), reference, signature, dtypes="float32", cases=9)
+    assert [failure["message"].split()[4] for failure in result.failures] == ["self_running_var"]
+
+
+def test_a_kernel_may_not_update_what_the_reference_leaves():
+    class Counting(Layer):
+        def forward(self, x):
+            out = super().forward(x)
+            self.shift += 1
+            return out
+
+    result = check(Counting(), Layer(), "x: [N, 5]", dtypes="float32", cases=3)
+    assert "it changed the buffer self_shift" in result.failure["message"]
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_buffer_in_the_state_dict_is_the_references(is_saved):
+    kernel = Layer()
+    kernel.register_buffer("shift", torch.tensor(2.0), persistent=is_saved)
+    assert check(kernel, Layer(), "x: [N, 5]", dtypes="float32", cases=6).passed == is_saved
+
+
 def test_parameters_that_cannot_be_matched_give_no_pass():
     result = check(torch.nn.PReLU(), lambda x: F.leaky_relu(x, 0.25), "x: [N]", dtypes="float32")
     assert "the gradients of weight were not judged" in text_of(result)

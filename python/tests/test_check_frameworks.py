@@ -101,6 +101,26 @@ def test_paddle():
     assert "conditioning alone" in text
 
 
+def test_a_paddle_reference_reaches_large_sizes_as_its_cost_allows():
+    pytest.importorskip("paddle")
+
+    def reference(x):
+        return x - x.sum() / x.shape[0]
+
+    def stops(x):
+        return x - x[:4608].sum() / x.shape[0]
+
+    def peak(x):
+        return x - x.max()
+
+    check = partial(backcheck.check, signature="x: [N], N >= 1", framework="paddle", cases=24)
+    assert check(stops, reference, seed=1).verdict == "failed"
+    for function, reach in ((reference, "65,603"), (peak, "8,209")):
+        result = check(function, function, seed=1)
+        assert result.passed, result
+        assert f" to {reach}\n" in str(result)
+
+
 def test_a_numpy_reference_reaches_large_sizes_as_its_cost_allows():
     def reference(x):
         return x - x.sum(1)[:, None] / x.shape[1]

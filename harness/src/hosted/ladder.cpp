@@ -16,16 +16,21 @@ constexpr std::array<std::int64_t, 13> kRungs{35,   67,   131,   259,   515,   1
 constexpr std::size_t kRungsOfAPair = 4;
 constexpr const char* kOrdinary = kStyles[0].data();
 
-/// Each free size, and then each pair.
-std::vector<Group> groups_of(const Signature& signature) {
+Group free_sizes(const Signature& signature) {
+  Group sizes = signature.sizes;
+  std::erase_if(sizes, [&](const std::string& name) {
+    return signature.is_argument(name) || signature.fixed.contains(name);
+  });
+  return sizes;
+}
+
+/// Each size, and then each pair.
+std::vector<Group> groups_of(const Group& sizes) {
   std::vector<Group> groups;
-  for (const std::string& name : signature.sizes) {
-    if (!signature.is_argument(name) && !signature.fixed.contains(name)) groups.push_back({name});
-  }
-  const std::size_t singles = groups.size();
-  for (std::size_t i = 0; i < singles; ++i) {
-    for (std::size_t j = i + 1; j < singles; ++j)
-      groups.push_back({groups[i].front(), groups[j].front()});
+  for (const std::string& name : sizes) groups.push_back({name});
+  for (auto first = sizes.begin(); first != sizes.end(); ++first) {
+    for (auto second = first + 1; second != sizes.end(); ++second)
+      groups.push_back({*first, *second});
   }
   return groups;
 }
@@ -33,7 +38,8 @@ std::vector<Group> groups_of(const Signature& signature) {
 }  // namespace
 
 Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), host_(host) {
-  const std::vector<Group> groups = groups_of(generator.signature);
+  const Group all = free_sizes(generator.signature);
+  const std::vector<Group> groups = groups_of(all);
   const std::vector<DType>& dtypes = generator.dtypes;
   std::set<std::string> optional;
   for (const Operand& input : generator.signature.inputs) {
@@ -51,26 +57,19 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
     }
     if (round > 0) continue;
     // Without a tape, a long sum's allowance is above what terms of random signs add up to.
-    for (const Group& group : groups) {
-      if (group.size() > 1 || host.profile().is_taped) break;
-      climbs_.push_back({group, {.dtype = dtypes.front(), .style = "like signs"}});
-    }
+    for (const std::string& size : host.profile().is_taped ? Group() : all)
+      climbs_.push_back({{size}, {.dtype = dtypes.front(), .style = "like signs"}});
     for (const Group& group : optional.empty() ? std::vector<Group>() : groups) {
       climbs_.push_back({group, {dtypes.front(), {}, optional, kOrdinary}});
     }
-    for (const Group& group : groups) {
-      if (group.size() > 1 || std::ranges::none_of(generator.signature.inputs, &Operand::can_mask))
-        break;
+    const bool can_mask = std::ranges::any_of(generator.signature.inputs, &Operand::can_mask);
+    for (const std::string& size : can_mask ? all : Group()) {
       for (const bool leads : {true, false})
-        climbs_.push_back({group, {dtypes.front(), {}, {}, kOrdinary, leads}, 0, leads});
+        climbs_.push_back({{size}, {dtypes.front(), {}, {}, kOrdinary, leads}, 0, leads});
     }
   }
   // Beside small sizes, the gradient of a lookup or of a maximum is 0 in nearly all of a large
   // pair.
-  Group all;
-  for (const Group& group : groups) {
-    if (group.size() == 1) all.push_back(group.front());
-  }
   for (std::int64_t turn = 0; all.size() > 2 && turn < std::ssize(dtypes); ++turn)
     climbs_.push_back({all, {.dtype = dtypes[turn], .style = kOrdinary}, turn});
 }

@@ -75,10 +75,9 @@ std::vector<std::function<std::vector<Examined>(std::int64_t)>> HostedTester::pl
     if (!profile.at_training_sizes) break;
     const std::string rows = fmt::format("{} in {}", kTrainingSizes, name_of(dtype));
     add(rows, [=, this] { return try_rows(rows, kTrainingElements, dtype, turn); });
-    if (!at_size_.long_sequences(dtype, turn).empty()) {
+    if (const auto blocks = at_size_.long_sequences(dtype, turn); !blocks.empty()) {
       const std::string what = fmt::format("{} in {}", kLongSequences, name_of(dtype));
-      add(what,
-          [=, this] { return try_at_size(what, at_size_.long_sequences(dtype, turn), turn); });
+      add(what, [=, this] { return try_at_size(what, blocks, turn); });
     }
     ++turn;
   }

@@ -39,6 +39,14 @@ Bounded<Real> Propagation<Real>::applied(const std::function<Wide(Wide)>& functi
 }
 
 template <std::floating_point Real>
+Bounded<Real> Propagation<Real>::difference(const Value& a, const Value& b) const {
+  const Wide gap = Wide{a.traced.value} - b.traced.value;
+  if (!std::isfinite(gap)) return Value(static_cast<double>(gap));
+  const Wide slack = Wide{a.traced.slack} + b.traced.slack;
+  return Value::loose(gap, slack + format().unit_roundoff * std::abs(gap));
+}
+
+template <std::floating_point Real>
 Bounded<Real> Propagation<Real>::reciprocal(const Value& argument) const {
   const Expectation x = expectation(argument);
   if (reach_of(x) >= std::abs(x.value)) return Value::wild();

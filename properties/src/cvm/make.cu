@@ -10,11 +10,6 @@ PORTABLE double count_at(std::uint64_t stream, std::int64_t i) {
   return static_cast<double>(below(random_bits(stream, i), 256));
 }
 
-/// In roundoffs, as the reference allows them.
-PORTABLE double error_of_logarithm(double logarithm) {
-  return logarithm == 0 ? 0 : 1 + 3 * logarithm;
-}
-
 void make_forward(Maker& maker, std::int64_t rows, std::int64_t cols, bool use_cvm) {
   double* const x = maker.values("x", {rows, cols});
   const std::uint64_t counts = maker.stream("counts");
@@ -31,8 +26,8 @@ void make_forward(Maker& maker, std::int64_t rows, std::int64_t cols, bool use_c
     const double show = log1p(row[0]);
     const double click = log1p(row[1]);
     out.values[i] = col == 0 ? show : click - show;
-    out.magnitudes[i] =
-        error_of_logarithm(show) + (col == 0 ? 0 : error_of_logarithm(click) + fabs(click - show));
+    out.magnitudes[i] = roundoffs_of_logarithm(show) +
+                        (col == 0 ? 0 : roundoffs_of_logarithm(click) + fabs(click - show));
   });
 }
 

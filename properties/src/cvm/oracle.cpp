@@ -1,42 +1,40 @@
 // The reference, run for the judge and in the working precision.
+#include <backcheck/harness/bounded.hpp>
 #include <backcheck/reference/cvm.hpp>
 
 #include "cvm/family.hpp"
+#include "cvm/recipes.hpp"
 
 namespace backcheck::properties::cvm {
 namespace {
 
 using Eigen::Index;
 
-/// A value, and how far an implementation's may be from it, in units of its roundoff. The
-/// contract's bound on the logarithm is closer than `Bounded` gives for a function in general.
-struct Estimate {
-  Wide value = 0;
-  Wide roundoffs = 0;
+/// The reference's Math, over the scalar that derives bounds.
+class BoundedLogarithms {
+ public:
+  using Scalar = harness::Bounded<Wide>;
 
-  Estimate() = default;
-  explicit Estimate(Wide exact, Wide error = 0) : value(exact), roundoffs(error) {}
+  explicit BoundedLogarithms(const Arithmetic& arithmetic) : rules_(arithmetic) {}
 
-  /// Rounding x + 1 moves the logarithm by up to one roundoff, whatever its size, so log(x + 1)
-  /// passes as well as log1p. A library's logarithm is within one ULP of the rounded one, which is
-  /// three roundoffs of the true one.
-  friend Estimate log1p(const Estimate& x) {
-    const Wide logarithm = std::log1p(x.value);
-    return Estimate(logarithm, x.value == 0 ? 0 : 1 + 3 * std::abs(logarithm));
+  Scalar log1p(double count) const {
+    const Wide logarithm = std::log1p(Wide{count});
+    if (!std::isfinite(logarithm)) return Scalar(static_cast<double>(logarithm));
+    const Wide roundoffs = roundoffs_of_logarithm(static_cast<double>(logarithm));
+    return Scalar::loose(logarithm, roundoffs * rules_.format().unit_roundoff);
   }
+  Scalar difference(const Scalar& a, const Scalar& b) const { return rules_.difference(a, b); }
 
-  friend Estimate operator-(const Estimate& a, const Estimate& b) {
-    const Wide difference = a.value - b.value;
-    return Estimate(difference, a.roundoffs + b.roundoffs + std::abs(difference));
-  }
-
-  Expectation expectation(const Arithmetic& arithmetic) const {
-    if (!std::isfinite(value)) return {value, 0, Expectation::class_of(value)};
-    Wide u = FloatFormat::of(arithmetic.accumulator).unit_roundoff;
-    if (arithmetic.intermediates) u += FloatFormat::of(*arithmetic.intermediates).unit_roundoff;
+  /// The result is stored as it is, with no further arithmetic.
+  Expectation expectation(const Scalar& result) const {
+    const Wide value = result.traced.value;
+    const Wide u = rules_.format().unit_roundoff;
     const Wide own = std::numeric_limits<Wide>::epsilon();
-    return {value, roundoffs * (u / (1 - u) + own)};
+    return {value, result.traced.slack * (1 / (1 - u) + own / u), Expectation::class_of(value)};
   }
+
+ private:
+  harness::Propagation<Wide> rules_;
 };
 
 void include(const Expectation& other, Expectation& e) {
@@ -63,17 +61,18 @@ template <class T>
 ExpectedTensor expect_out(const Case& c, const Arithmetic& arithmetic) {
   const TensorView x = c.input("x").view();
   const Shape shape = cvm_out_shape(x, uses_cvm(c.attributes));
-  const auto [logarithms, others] = reference::cvm<T, Estimate>(x, uses_cvm(c.attributes));
+  const BoundedLogarithms math(arithmetic);
+  const auto [logarithms, others] = reference::cvm<T>(x, uses_cvm(c.attributes), math);
   ExpectedTensor out = copy_of(others, c.dtype, shape);
   for (Index i = 0; i < logarithms.size(); ++i) {
-    out.elements[i / 2 * shape[1] + i % 2] = logarithms.data()[i].expectation(arithmetic);
+    out.elements[i / 2 * shape[1] + i % 2] = math.expectation(logarithms.data()[i]);
   }
   if (!arithmetic.intermediates) return out;
   // A narrow accumulator takes the logarithms of rounded counts, and either result passes.
   const Tensor narrow = c.input("x").converted(arithmetic.accumulator).converted(DType::float64);
-  const auto of_narrow = reference::cvm<double, Estimate>(narrow.view(), uses_cvm(c.attributes));
+  const auto of_narrow = reference::cvm<double>(narrow.view(), uses_cvm(c.attributes), math);
   for (Index i = 0; i < logarithms.size(); ++i) {
-    include(of_narrow.logarithms.data()[i].expectation(arithmetic),
+    include(math.expectation(of_narrow.logarithms.data()[i]),
             out.elements[i / 2 * shape[1] + i % 2]);
   }
   return out;
@@ -82,7 +81,7 @@ ExpectedTensor expect_out(const Case& c, const Arithmetic& arithmetic) {
 template <class T>
 void run_forward(const CvmArgs& args) {
   check(args);
-  const auto [logarithms, others] = reference::cvm<T, reference::Working<T>>(args.x, args.use_cvm);
+  const auto [logarithms, others] = reference::cvm<T>(args.x, args.use_cvm);
   store_columns(others, args.out);
   for (Index i = 0; i < logarithms.size(); ++i) {
     static_cast<T*>(args.out.data)[i / 2 * args.out.shape[1] + i % 2] =

@@ -87,8 +87,7 @@ class BoundedMath {
       return Scalar::loose(0, format.smallest_normal);
     }
     const Scalar share =
-        rules_.applied([](Wide x) { return std::exp(x); },
-                       Scalar::loose(gap, slack + format.unit_roundoff * std::abs(gap)));
+        rules_.applied([](Wide x) { return std::exp(x); }, rules_.difference(score, peak.score));
     if (share.is_wild) return share;
     // An online softmax multiplies by a further exponential for each larger score that comes.
     const Wide rescaling =

@@ -11,18 +11,24 @@
 namespace backcheck::properties::graph_attention {
 namespace {
 
-/// A value, and the sum of its terms' magnitudes.
+/// A value, the sum of its terms' magnitudes, and the error that its factors bring. This is the
+/// first order of `Bounded`, whose long doubles a GPU lacks.
 struct Sum {
   double value = 0;
   double magnitude = 0;
+  double error = 0;
 
   PORTABLE static Sum of(const double* tensor, std::int64_t at, double absent = 0) {
     const double value = tensor != nullptr ? tensor[at] : absent;
     return {value, fabs(value)};
   }
-  PORTABLE Sum operator+(const Sum& b) const { return {value + b.value, magnitude + b.magnitude}; }
-  PORTABLE Sum operator*(const Sum& b) const { return {value * b.value, magnitude * b.magnitude}; }
-  PORTABLE Sum operator*(double b) const { return {value * b, magnitude * fabs(b)}; }
+  PORTABLE Sum operator+(const Sum& b) const {
+    return {value + b.value, magnitude + b.magnitude, error + b.error};
+  }
+  PORTABLE Sum operator*(const Sum& b) const {
+    return {value * b.value, magnitude * b.magnitude, error * b.magnitude + b.error * magnitude};
+  }
+  PORTABLE Sum operator*(double b) const { return *this * Sum{b, fabs(b)}; }
 };
 
 /// One head of one edge, and its places in tensors [rows, H].
@@ -322,19 +328,12 @@ Sums save_forward(Maker& maker, const Graph& given, const Softmax& softmax) {
   return out;
 }
 
-/// A factor of a gradient's terms, with its error.
-struct Factor {
-  double value;
-  double magnitude;
-  double error;
-};
-
-const Factor* work_out_score_grads(DevicePool& pool, const Graph& given, const Softmax& softmax,
+const Sum* work_out_score_grads(DevicePool& pool, const Graph& given, const Softmax& softmax,
                                    const Sums& of_forward, const double* out_grad) {
   const Graph graph = given;
   const Softmax s = softmax;
   const Sums out = of_forward;
-  auto* const score_grads = pool.take<Factor>(graph.count());
+  auto* const score_grads = pool.take<Sum>(graph.count());
   for_each(pool, graph.count(), [=] PORTABLE(std::int64_t i) {
     const Edge e = graph[i];
     const std::int64_t width = graph.sizes.value_width;
@@ -379,13 +378,9 @@ void expect_gradient(Maker& maker, const Graph& given, const std::string& input,
       row = e.head;
       terms = static_cast<double>(graph.sizes.edges);
     }
-    const Factor term = term_at(e, i % width);
+    const Sum term = term_at(e, i % width);
     return Term{row * width + i % width, term.value, term.error + (terms + 6) * term.magnitude, 0};
   });
-}
-
-PORTABLE Factor times(const Factor& a, const Sum& b) {
-  return {a.value * b.value, a.magnitude * b.magnitude, a.error * b.magnitude};
 }
 
 /// The terms of each gradient.
@@ -395,17 +390,17 @@ struct Terms {
   By by;
   Graph graph;
   Softmax softmax;
-  const Factor* score_grads;
+  const Sum* score_grads;
   const double* out_grad;
 
-  PORTABLE Factor operator()(const Edge& e, std::int64_t i) const {
-    const Factor score_grad = score_grads[e.own];
+  PORTABLE Sum operator()(const Edge& e, std::int64_t i) const {
+    const Sum score_grad = score_grads[e.own];
     if (by == By::bias) return score_grad;
-    if (by == By::weight) return times(score_grad, graph.activation(e, i));
-    if (by != By::value) return times(score_grad, graph.slope(e, i, by == By::query));
+    if (by == By::weight) return score_grad * graph.activation(e, i);
+    if (by != By::value) return score_grad * graph.slope(e, i, by == By::query);
     const double p = softmax.p[e.own];
-    return times({p, p, softmax.error_of_p(e)},
-                 Sum::of(out_grad, e.to * graph.sizes.value_width + i) * graph.keep_of(e));
+    return Sum{p, p, softmax.error_of_p(e)} *
+           (Sum::of(out_grad, e.to * graph.sizes.value_width + i) * graph.keep_of(e));
   }
 };
 
@@ -414,7 +409,7 @@ void make_backward(Maker& maker, const Graph& graph) {
   const Sums out = save_forward(maker, graph, s);
   if (maker.c.outputs.empty()) return;
   const double* const out_grad = maker.made.inputs.at("out_grad").values;
-  const Factor* const score_grads = work_out_score_grads(maker.pool, graph, s, out, out_grad);
+  const Sum* const score_grads = work_out_score_grads(maker.pool, graph, s, out, out_grad);
   int* const source_degrees = maker.pool.filled<int>(graph.sizes.src_rows);
   const int* const sources = graph.sources;
   for_each(maker.pool, graph.sizes.edges,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from backcheck._calls import derivatives, modules
-from backcheck._calls.case import FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
+from backcheck._calls.case import CAPTURE, FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
 from backcheck._calls.float_mode import in_float_mode
 from backcheck._calls.formats import FLOAT8, FORMATS
 from backcheck._calls.signature import Signature
@@ -105,7 +105,9 @@ class Function:
         signature: Signature,
         framework: Framework,
         float_mode: "FloatMode | None" = None,
+        is_kernel: bool = False,
     ) -> None:
+        self._is_kernel = is_kernel
         self.function, self.signature, self.framework = function, signature, framework
         self._keywords = _keywords(function, signature)
         self._float_mode = float_mode
@@ -147,12 +149,15 @@ class Function:
         if is_torch and not case.derivative:
             given |= {key: _writable(leaf) for key, leaf in leaves.items()}
         histories = {key: given[key].grad_fn for key in leaves if is_torch}
-        returned = self._call(case, given)
+        call = None if case.derivative else self._bind(case, given)
+        returned = call() if call else self._call(case, given)
         if isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1]):
             return Forward(self._named(returned[0]), self._own_pullback(returned[1], case))
         outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
+        if call and isinstance(call.func, modules.Bound):
+            outputs |= self._updates(call.func, case)
         self._dirty |= {
             key for key, history in histories.items() if given[key].grad_fn is not history
         }
@@ -162,6 +167,14 @@ class Function:
         }
         retains = case.probe == SECOND_BACKWARD
         return Forward(outputs, functools.partial(self._autograd, outputs, leaves, retains), dirty)
+
+    def _updates(self, module: modules.Bound, case: Case) -> Tensors:
+        updated = self.signature.updated
+        if not self._is_kernel:
+            updated |= module.changed()
+        elif case.probe != CAPTURE and (others := module.changed() - updated):
+            raise WrongResult(f"it changed the buffer {min(others)}, and the reference did not")
+        return {name: values for name, values in module.state().items() if name in updated}
 
     def _call(self, case: Case, tensors: Tensors) -> Any:
         if not case.derivative:
@@ -175,7 +188,7 @@ class Function:
         derive = derivatives.tangents if case.derivative == FORWARD_MODE else derivatives.slopes
         return derive(self.framework, differentiable, {key: tensors[key] for key in case.wanted})
 
-    def _bind(self, case: Case, tensors: Tensors) -> Callable[[], Any]:
+    def _bind(self, case: Case, tensors: Tensors) -> "functools.partial[Any]":
         arguments = {n: tensors.get(n, case.scalars.get(n)) for n in self.signature.arguments}
         arguments |= {name: tensors[other] for name, other in case.aliases.items()}
         for tensor in self.signature.tensors:
@@ -186,7 +199,9 @@ class Function:
                     shape=case.scalars[f"{tensor.name}.shape"], **fields
                 )
         by_name = {name: arguments.pop(name) for name in self._keywords}
-        function = modules.bound(self.function, self.signature, tensors, case.dtype)
+        function = self.function
+        if self.signature.buffers is not None:
+            function = modules.Bound(function, self.signature, tensors, case.dtype)
         return functools.partial(function, *arguments.values(), **by_name)
 
     def _named(self, returned: Any) -> Tensors:

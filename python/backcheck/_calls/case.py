@@ -108,7 +108,8 @@ class Case:
         """Only the reference knows the outputs' shapes."""
         if self.is_variation:
             return
-        forms = [(name, v.shape, v.dtype.kind == "f") for name, v in outputs.items()]
+        returned = {name: v for name, v in outputs.items() if name not in self.signature.updated}
+        forms = [(name, v.shape, v.dtype.kind == "f") for name, v in returned.items()]
         try:
             self.source.settle_cotangents(self.signature.native, forms)
         except ValueError as error:

@@ -38,3 +38,5 @@ class Signature:
         self.parameters: dict[str, tuple[Any, Any]] = {}
         self.returned_dtypes: dict[str, str] = {}  # by the reference, for inputs in float64
         self.buffers: set[str] | None = None  # those that both have, if both are modules
+        self.state: dict[str, Any] = {}  # the reference's own, of those in both state dicts
+        self.updated: set[str] = set()  # of that state, the outputs' names for what it changes

@@ -16,7 +16,7 @@ from backcheck._calls.declarations import Arithmetic
 from backcheck._calls.formats import FORMATS, Arrays, Values, largest_finite, typical
 from backcheck._calls.signature import Tensor
 from backcheck._check import differences
-from backcheck._check.cost_numpy import cost_of
+from backcheck._check.cost_untaped import cost_in_numpy, cost_in_paddle
 from backcheck._check.errors import MARGIN, Error, Sharing
 from backcheck._check.expectation import Expectation
 from backcheck._check.randomness import Draw, UnknownDraws
@@ -24,6 +24,7 @@ from backcheck._check.simulation import CPU_COSTS, GPU_COSTS, Tape, error_of_sum
 
 TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")
+WITH_A_COST = (*WITH_AUTOGRAD, "numpy")
 
 _COTANGENT = "cotangent of "
 _COST_OF_DIFFERENCES = 4  # of one input, in forwards on a tape
@@ -127,12 +128,18 @@ class Oracle:
             return tape_jax.record(None, evaluate, inputs, ())
         return {name: self.framework.to_numpy(value) for name, value in evaluate(inputs).items()}
 
-    def cost_in_numpy(self, case: Case) -> float:
-        """As a tape would count it. Each simulation takes all the finite differences again."""
-        call = self.reference.prepare(case, self._tensors(case.arrays))
+    def untaped_cost(self, case: Case) -> float:
+        """As a tape would count it."""
+        tensors, run = self._tensors(case.arrays), self.reference.run
         with self._scope():
+            if self.framework.name == "paddle":
+                return cost_in_paddle(
+                    lambda: run(case, tensors, case.wanted).outputs.values(), tensors.values()
+                )
+            call = self.reference.prepare(case, tensors)
             call()  # the first may fill caches
-            return cost_of(call) * (1 + _COST_OF_DIFFERENCES * len(case.wanted))
+            # Each simulation takes all the finite differences again.
+            return cost_in_numpy(call) * (1 + _COST_OF_DIFFERENCES * len(case.wanted))
 
     def _floats(self, case: Case) -> list[Tensor]:
         return [t for t in self.reference.signature.tensors if t.is_float and t.key in case.arrays]

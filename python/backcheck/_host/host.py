@@ -30,7 +30,7 @@ from backcheck._calls.formats import FLOAT8, FORMATS
 from backcheck._calls.signature import Signature
 from backcheck._check.copies import COPIED_ROWS, NotIndependent, copies_of
 from backcheck._check.judge import MOST_SIMULATIONS, QUICK_SIMULATIONS, count_strong
-from backcheck._check.oracle import TAPED, WITH_AUTOGRAD
+from backcheck._check.oracle import TAPED, WITH_A_COST, WITH_AUTOGRAD
 from backcheck._check.randomness import UnknownDraws
 from backcheck._check.simulation import TooLarge
 from backcheck._errors import Unsupported
@@ -49,7 +49,7 @@ USUAL_ARITHMETIC = "rounded_intermediates"
 
 Fields = dict[str, Any]
 
-_LARGE_CASE = 2**20  # elements
+_TRAINING_ELEMENTS = range(2**24, 2**31)  # of the inputs
 
 
 @dataclass(frozen=True)
@@ -172,7 +172,7 @@ class Host:
         writable = overwritten(
             declared.overwrites, (t.key for t in signature.tensors), oracle.outputs
         )
-        kernel = Function(self._kernel, signature, target, self._callers_mode)
+        kernel = Function(self._kernel, signature, target, self._callers_mode, is_kernel=True)
         takes_copies = target.name == oracle.framework.name == "torch"
         is_large = target.on_gpu if declared.large is None else declared.large
         is_large = query["is_large"] or (is_large and not query["is_sanitized"])
@@ -192,9 +192,7 @@ class Host:
         if self._habits.no_capture and CAPTURE in probes:
             probes.remove(CAPTURE)
             not_run.append(f"{CAPTURE}, since it declares no_capture")
-        not_run += ["other values of the modules' buffers, and their updates"] * bool(
-            signature.buffers
-        )
+        not_run += ["other values of the modules' buffers"] * bool(signature.buffers)
         usual = ["float32", *["bfloat16", "float16"] * (target.name in TAPED)]
         if self._example_given:
             usual = list(dict.fromkeys([*usual, self._example_given.dtype]))
@@ -231,8 +229,7 @@ class Host:
                 + [FORWARD_MODE] * (both_are_taped and declared.order > 0),
                 "arithmetic": self._arithmetic,
                 "is_taped": is_taped,
-                # Not Paddle: its gradient of a maximum takes quadratic time in linear memory.
-                "has_cost": is_taped or oracle.framework.name == "numpy",
+                "has_cost": oracle.framework.name in WITH_A_COST,
                 "has_autograd": oracle.framework.name in WITH_AUTOGRAD,
                 "not_run": not_run,
                 "remarks": remarks,
@@ -289,7 +286,8 @@ class Host:
     def _examine(self, query: Fields, message: Message) -> Fields:
         case = self._case(message)
         elements = sum(values.size for values in case.arrays.values())
-        with self._autotuners.watching(case.probe, bool(case.copies) or elements > _LARGE_CASE):
+        elements *= case.copies.count if case.copies else 1
+        with self._autotuners.watching(case.probe, elements in _TRAINING_ELEMENTS):
             held = self._examiner.examine(
                 case,
                 most_simulations=QUICK_SIMULATIONS if query["is_quick"] else MOST_SIMULATIONS,
@@ -313,9 +311,9 @@ class Host:
 
     def _cost(self, query: Fields, message: Message) -> Fields:
         case = Case.of(message, self.signature)
-        if (oracle := self._examiner.oracle).framework.name == "numpy" and query["who"]:
+        if (oracle := self._examiner.oracle).framework.name not in TAPED and query["who"]:
             try:
-                return {"cost": oracle.cost_in_numpy(case)}
+                return {"cost": oracle.untaped_cost(case)}
             except Exception as error:
                 raise NoReference(error) from error
         return {"cost": self._examiner.expect(case, query["most_cost"]).cost}

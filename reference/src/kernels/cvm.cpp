@@ -16,7 +16,7 @@ template <>
 void run(const CvmArgs& args) {
   check(args);
   with_float_type(args.x.dtype, [&]<class T>(std::type_identity<T>) {
-    const auto [logarithms, others] = cvm<T, Working<T>>(args.x, args.use_cvm);
+    const auto [logarithms, others] = cvm<T>(args.x, args.use_cvm);
     writable<T>(args.out).leftCols(logarithms.cols()) = logarithms.template cast<T>();
     writable<T>(args.out).rightCols(others.cols()) = others;
   });

@@ -72,6 +72,8 @@ class Propagation {
   Expectation expectation(const Value& value) const;
   /// For a function that is monotonic over the argument's bound, or nearly flat.
   Value applied(const std::function<Wide(Wide)>& function, const Value& argument) const;
+  /// Of two operands, as a new one.
+  Value difference(const Value& a, const Value& b) const;
   Value reciprocal(const Value& argument) const;
   /// The same, but exact where the divisor allows it.
   Value inverse(const Value& divisor) const;

@@ -15,14 +15,22 @@ struct ClickFeatures {
   Rows<T> others;
 };
 
-template <class T, class Acc>
-ClickFeatures<T, Acc> cvm(const TensorView& x_view, bool use_cvm) {
-  using std::log1p;
+template <class Real>
+struct PlainLogarithms {
+  using Scalar = Real;
+
+  Real log1p(double count) const { return std::log1p(static_cast<Real>(count)); }
+  Real difference(Real a, Real b) const { return a - b; }
+};
+
+template <class T, class Math = PlainLogarithms<Working<T>>>
+ClickFeatures<T, typename Math::Scalar> cvm(const TensorView& x_view, bool use_cvm,
+                                            const Math& math = {}) {
   const RowsView<T> x = rows_of<T>(x_view);
-  Rows<Acc> logarithms(x.rows(), use_cvm ? 2 : 0);
+  Rows<typename Math::Scalar> logarithms(x.rows(), use_cvm ? 2 : 0);
   for (Eigen::Index r = 0; r < x.rows() && use_cvm; ++r) {
-    logarithms(r, 0) = log1p(widen<Acc>(x(r, 0)));
-    logarithms(r, 1) = log1p(widen<Acc>(x(r, 1))) - logarithms(r, 0);
+    logarithms(r, 0) = math.log1p(widen<double>(x(r, 0)));
+    logarithms(r, 1) = math.difference(math.log1p(widen<double>(x(r, 1))), logarithms(r, 0));
   }
   return {std::move(logarithms), x.rightCols(x.cols() - 2)};
 }
