@@ -16,7 +16,8 @@ backcheck_library(cuda
   src/walk/planned_rows.cu
   src/walk/schedule.cpp
   src/walk/value_routes.cu
-  src/walk/wide.cu)
+  src/walk/wide.cu
+  src/walk/winning.cu)
 backcheck_family_sources(backcheck_cuda src/@/*.cpp src/@/*.cu)
 # The static runtime lets a program start on a machine with no driver.
 target_link_libraries(backcheck_cuda

@@ -23,24 +23,27 @@ def assert_same(found, expected):
 
 @on_each_device
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("width", [5, 64])
+@pytest.mark.parametrize("width", [5, 47, 64])
 @pytest.mark.parametrize("ties", ["split", "first"])
 @pytest.mark.parametrize("planned", [False, True])
-def test_saved_winners_give_the_gradient_that_is_found_without(planned, ties, width, dtype, device):
+@pytest.mark.parametrize("op", ["copy", "mul", "add"])
+def test_saved_winners_give_the_same_gradient(op, planned, ties, width, dtype, device):
     torch.manual_seed(1)
     nodes, count = 300, 60_000 if device == "cuda" else 1000
     edges = torch.randint(nodes - 9, (2, count))
     edges[1, : count // 2] = 7
     x = torch.randint(-20, 20, (nodes, width)).to(dtype)
     x[:3, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    y = None if op == "copy" else torch.randint(-40, 40, (count, 1)).to(dtype) / 3
+    inputs = [t if t is None else t.to(device) for t in (x, y)]
     out_grad = torch.randint(-3, 4, (nodes, width)).to(dtype)
     src, dst = bt.plan_graph(*edges.to(device), nodes) if planned else edges.to(device)
     for reduce_op in ("min", "max"):
-        routing = (src, dst, "copy", reduce_op, None, ties)
-        out, _, winners = torch.ops.backcheck.send_ue_recv(x.to(device), None, *routing, True)
-        on_cpu = torch.ops.backcheck.send_ue_recv(x, None, *edges, *routing[2:], True)
+        routing = (src, dst, op, reduce_op, None, ties)
+        out, _, winners = torch.ops.backcheck.send_ue_recv(*inputs, *routing, True)
+        on_cpu = torch.ops.backcheck.send_ue_recv(x, y, *edges, *routing[2:], True)
         assert_same((out, winners), on_cpu[::2])
-        given = (x.to(device), None, out_grad.to(device), *routing, False, out, None)
+        given = (*inputs, out_grad.to(device), *routing, False, out, None)
         with_saved, without = (
             torch.ops.backcheck.send_ue_recv_grad(*given, saved, [True, False])[0]
             for saved in (winners, None)

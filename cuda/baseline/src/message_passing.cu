@@ -132,7 +132,7 @@ void backward(const SendUeRecvGradArgs& args, const BackwardPieces& pieces, cuda
   const Messages& m = args.messages;
   const Features features = Features::of(m);
   if (pieces.tie_table != nullptr)
-    launch_winners(m, *args.out, args.ties, pieces.tie_table, stream);
+    launch_winners(m, *args.out, args.ties, pieces.tie_table, {}, stream);
 
   const Gradient<T> gradient(args, features, pieces.tie_table);
   const IndexArray sources(m.src_index), destinations(m.dst_index);

@@ -63,7 +63,8 @@ class Packet {
     return values;
   }
 
-  __device__ static void store(T* to, const Unpacked& values) {
+  /// Rounds each value to T.
+  __device__ static Packet of(const Unpacked& values) {
     Bits bits;
     if constexpr (sizeof(T) == 2 && V > 1) {
       unsigned pairs[V / 2];
@@ -76,7 +77,18 @@ class Packet {
       for (int v = 0; v < V; ++v) elements[v] = static_cast<T>(values[v]);
       memcpy(&bits, elements, sizeof(Bits));
     }
-    __stcs(reinterpret_cast<Bits*>(to), bits);
+    return Packet(bits);
+  }
+
+  __device__ Packet times(Accumulator<T> factor) const {
+    Unpacked values = unpack();
+#pragma unroll
+    for (int v = 0; v < V; ++v) values[v] *= factor;
+    return of(values);
+  }
+
+  __device__ static void store(T* to, const Unpacked& values) {
+    __stcs(reinterpret_cast<Bits*>(to), of(values).bits_);
   }
 
  private:

@@ -49,12 +49,8 @@ class Workspace {
     const Graph& graph = direction_.graph;
     const int edges = narrow_count("edges", graph.src_index.shape[0]);
     winners_ = memory_.take<unsigned>(direction_.winners_to_find);
-    Carver for_walks = memory_;
-    if (has_plan && direction_.has_features) walks_ = Walks::of(args, graph, winners_, for_walks);
-    if (direction_.has_features && (!walks_ || walks_->needs_alignment())) {
-      carve_runs(args, edges, has_plan);
-    }
-    if (for_walks.bytes() > memory_.bytes()) memory_ = for_walks;
+    if (has_plan && direction_.has_features) walks_ = Walks::of(args, graph, winners_, memory_);
+    if (direction_.has_features && !walks_) carve_runs(args, edges, has_plan);
     if (!has_plan) {
       const std::int64_t rows = direction_.by_source ? graph.src_rows : graph.dst_rows;
       sorted_ = SortedEdges::carve(memory_, edges, static_cast<int>(rows));
@@ -67,7 +63,7 @@ class Workspace {
   void* carries() const { return carries_; }
   unsigned* winners() const { return winners_; }
   /// Null if the call goes by equal runs of edges.
-  const Walks* walks() const { return walks_ && walks_->suits_pointers() ? &*walks_ : nullptr; }
+  const Walks* walks() const { return walks_ ? &*walks_ : nullptr; }
 
   Routing routing(const EdgeRoutes& routes, void* results, int row_bytes) const {
     if (routes.slot_of_edge == nullptr || row_bytes == 0) return {};
@@ -121,7 +117,7 @@ void launch(const SendUeRecvArgs& args, const Workspace& workspace, const Sorted
   if (workspace.direction().has_features) {
     launch_forward(args, dispatch(args, is_aligned(args)), edges, workspace.carries(), stream);
     if (args.winners)
-      launch_winners(args.messages, args.out, args.ties, args.winners->data, stream);
+      launch_winners(args.messages, args.out, args.ties, args.winners->data, edges, stream);
   } else if (args.dst_count) {
     launch_counts(edges, static_cast<std::int32_t*>(args.dst_count->data), stream);
   }
@@ -140,7 +136,7 @@ void launch(const SendUeRecvGradArgs& args, const Workspace& workspace, const So
   const unsigned* winners = workspace.winners();
   if (winners != nullptr) {
     launch_winners(args.messages, args.out.value_or(TensorView()), args.ties, workspace.winners(),
-                   stream);
+                   planned != nullptr ? planned->by_destination : SortedEdges(), stream);
   } else if (args.winners) {
     winners = static_cast<const unsigned*>(args.winners->data);
   }

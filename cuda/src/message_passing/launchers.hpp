@@ -13,10 +13,10 @@ void launch_forward(const SendUeRecvArgs& args, const Dispatch& dispatch,
 /// Writes each row's number of edges, for a forward with no features.
 void launch_counts(const SortedEdges& by_destination, std::int32_t* counts, cudaStream_t stream);
 
-/// Fills `table` as SendUeRecvArgs::winners. It reads the caller's indices, and does not check
-/// them.
+/// Fills `table` as SendUeRecvArgs::winners. If `by_destination` is empty it reads the caller's
+/// indices, and does not check them.
 void launch_winners(const Messages& messages, const TensorView& out, Ties ties, void* table,
-                    cudaStream_t stream);
+                    const SortedEdges& by_destination, cudaStream_t stream);
 /// As for a graph with no edges.
 void clear_winners(const MutableTensorView& winners, Ties ties, cudaStream_t stream);
 

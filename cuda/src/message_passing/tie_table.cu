@@ -1,5 +1,6 @@
 // For `split` and `first`, a pass over the edges counts each element's winners or finds the lowest.
-// Only winners touch the table, and integer atomics give one result in any order.
+// Only winners touch the table, and integer atomics give one result in any order. In the order
+// of the destinations, `out` and the table stay in cache.
 #include "common/status.hpp"
 #include "message_passing/launchers.hpp"
 #include "message_passing/message.cuh"
@@ -20,9 +21,17 @@ struct Contest {
   bool splits;
   IndexArray sources;
   IndexArray destinations;
+  SortedEdges sorted;
   std::int64_t edges;
   int edge_lanes_log2;
   unsigned* table;
+
+  /// The source, the destination and the edge.
+  __device__ longlong3 operator[](std::int64_t i) const {
+    if (sorted.links == nullptr) return {sources[i], destinations[i], i};
+    const Link link = sorted.links[i];
+    return {link.neighbor, sorted.rows[i], link.edge};
+  }
 };
 
 template <class T, int V>
@@ -31,9 +40,9 @@ __global__ void mark_winners(const __grid_constant__ Contest<T> in) {
   const Features& features = in.features;
   const int edge_lanes = 1 << in.edge_lanes_log2;
   for (auto i = thread_in_grid(); i < in.edges << in.edge_lanes_log2; i += threads_in_grid()) {
-    const std::int64_t edge = i >> in.edge_lanes_log2;
-    const T* x = in.x + in.sources[edge] * features.x.width;
-    const std::int64_t first = in.destinations[edge] * features.width;
+    const auto [source, destination, edge] = in[i >> in.edge_lanes_log2];
+    const T* x = in.x + source * features.x.width;
+    const std::int64_t first = destination * features.width;
     for (int f = static_cast<int>(i & (edge_lanes - 1)) * V; f < features.width;
          f += edge_lanes * V) {
       const T* x_at = x + features.x.column(f);
@@ -68,7 +77,7 @@ void clear_winners(const MutableTensorView& winners, Ties ties, cudaStream_t str
 }
 
 void launch_winners(const Messages& m, const TensorView& out, Ties ties, void* table,
-                    cudaStream_t stream) {
+                    const SortedEdges& by_destination, cudaStream_t stream) {
   const SendUeRecvArgs forward{m, {const_cast<void*>(out.data), out.dtype, out.shape}};
   const Dispatch chosen = dispatch(forward, is_aligned(forward));
   const Features& features = chosen.features;
@@ -85,8 +94,8 @@ void launch_winners(const Messages& m, const TensorView& out, Ties ties, void* t
     kernel<<<grid_for(edges << lanes_log2, kThreads), kThreads, 0, stream>>>(
         {static_cast<const T*>(m.x.data), data_or_null<const T>(m.y),
          static_cast<const T*>(out.data), Message<T>(m.message_op), features, chosen.layout,
-         ties == Ties::split, IndexArray(m.src_index), IndexArray(m.dst_index), edges, lanes_log2,
-         static_cast<unsigned*>(table)});
+         ties == Ties::split, IndexArray(m.src_index), IndexArray(m.dst_index), by_destination,
+         edges, lanes_log2, static_cast<unsigned*>(table)});
   });
   check_launch("mark_winners");
 }

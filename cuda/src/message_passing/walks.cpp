@@ -24,7 +24,8 @@ bool has_one_weight(const Messages& m) {
 }
 
 std::optional<Product> if_walk_has(const Product& product, const Messages& m) {
-  if (m.message_op != MessageOp::copy || !has_extreme_kernel(product)) return {};
+  const bool has_terms = m.message_op == MessageOp::copy || has_one_weight(m);
+  if (!has_terms || !product.has_sums || !has_extreme_kernel(product)) return {};
   return product;
 }
 
@@ -76,6 +77,8 @@ Product finding_winners(const SendUeRecvGradArgs& args, unsigned* winners) {
           .width = narrow_width(x.shape.row().elements()),
           .gathered = x.data,
           .has_sums = true,
+          .has_weights = args.messages.y.has_value(),
+          .weights = data_of<const void>(args.messages.y),
           .reduce_op = args.messages.reduce_op,
           .ties = args.ties,
           .winners = winners};

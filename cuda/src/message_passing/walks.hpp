@@ -19,10 +19,6 @@ class Walks {
   static std::optional<Walks> of(const SendUeRecvGradArgs& args, const Graph& graph,
                                  unsigned* spare, Carver& memory);
 
-  /// An extreme is walked only in whole packets.
-  bool needs_alignment() const { return product_.combination != Combination::weighted; }
-  bool suits_pointers() const { return !needs_alignment() || product_.alignment() == kWideBytes; }
-
   void launch(const SortedGraph& graph, cudaStream_t stream) const;
 
  private:

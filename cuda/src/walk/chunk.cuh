@@ -21,6 +21,12 @@ struct Chunk {
 
   __device__ bool has_entry() const { return in_octet() < left; }
 
+  /// This lane's entry's, or 0 if it has none.
+  template <class T>
+  __device__ T weight(const Product& product) const {
+    return has_entry() ? static_cast<const T*>(product.weights)[stored_at] : static_cast<T>(0.0F);
+  }
+
   /// What the lane that holds entry `u` has in `value`. The whole warp must call.
   template <class Value>
   __device__ static Value of_entry(int u, Value value) {

@@ -44,4 +44,26 @@ void launch_deep_walk(const Walk& walk, LaunchChain& chain) {
   launch_walk<T, V, 1, false>(walk, chain);
 }
 
+/// Calls `body(type, packet, lane_packets)` with the constants of an extreme or of its gradient.
+template <class Body>
+void with_extreme_shape(const Walk& walk, Body body) {
+  with_float_type(walk.product.dtype, [&]<class T>(std::type_identity<T> type) {
+    const auto with_bytes = [&]<int kBytes, int P>() {
+      body(type, std::integral_constant<int, kBytes / sizeof(T)>{},
+           std::integral_constant<int, P>{});
+    };
+    if constexpr (sizeof(T) <= 4) {
+      const int bytes = walk.shape.packet * sizeof(T);
+      if (bytes == 8) return with_bytes.template operator()<8, 2>();
+      if (bytes == 4) return with_bytes.template operator()<4, 4>();
+      if (walk.shape.lane_packets == 1) return with_bytes.template operator()<16, 1>();
+      if constexpr (sizeof(T) == 2) {
+        with_bytes.template operator()<2, 4>();
+      } else {
+        with_bytes.template operator()<16, 2>();
+      }
+    }
+  });
+}
+
 }  // namespace backcheck::gpu

@@ -37,7 +37,9 @@ PlannedProduct::PlannedProduct(const Product& product, const WalkSizes& sizes, C
     partial_sums_ = memory.take<std::byte>(split_blocks * product.width * total);
   }
   if (product.has_dots && has_tiles) partial_dots_ = memory.take<std::byte>(entries * accumulator);
-  if (has_values(product) && sizes.is_permuted && entries >= kMinRoutedEntries) {
+  // Under `first` the walk needs each entry's stored position, which routing hides.
+  if (has_values(product) && sizes.is_permuted && entries >= kMinRoutedEntries &&
+      product.ties != Ties::first) {
     const std::size_t bytes = entries * size_of(product.dtype);
     walked_values_ = memory.take<std::byte>(bytes);
     spare_values_ = product.has_dots ? product.dots : memory.take<std::byte>(bytes);
@@ -98,8 +100,10 @@ void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan,
                  product_.dtype},
                 chain);
   }
-  if (product_.combination != Combination::weighted) {
+  if (product_.combination == Combination::extreme) {
     launch_extreme_walk(walk, chain);
+  } else if (product_.combination == Combination::winning) {
+    launch_winning_walk(walk, chain);
   } else if (shape.packet * size_of(product_.dtype) == kWideBytes) {
     launch_wide_walk(walk, chain);
   } else {

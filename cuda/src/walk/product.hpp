@@ -3,8 +3,8 @@
 //
 //   weighted   sums[r, :] = the sum of weights[e] * gathered[n, :] over the entries of row r
 //              dots[e]    = own[r, :] . gathered[n, :]
-//   extreme    sums[r, :] = the least or greatest of gathered[n, :], or 0 if there is none
-//   winning    sums[r, :] = the sum of gathered[n, :] where own[r, :] equals extremes[n, :]
+//   extreme    sums[r, :] = the least or greatest of weights[e] * gathered[n, :], or 0 for none
+//   winning    as `weighted`, in the columns where weights[e] * own[r, :] equals extremes[n, :]
 //
 // Sums and dots use the same gathered row, so one pass gives either or both. `winning` is the
 // gradient of `extreme`.
@@ -45,9 +45,10 @@ struct Product {
 
   /// The largest power of two, up to 16, that divides the dense matrices' addresses.
   int alignment() const {
-    std::uintptr_t all = 0;
-    for (const void* data :
-         std::initializer_list<const void*>{gathered, sums, own, extremes, winners}) {
+    // A packet's winners take twice its bytes in a 16-bit type, and move 16 bytes at a time.
+    std::uintptr_t all =
+        reinterpret_cast<std::uintptr_t>(winners) % kWideBytes * size_of(dtype) / sizeof(unsigned);
+    for (const void* data : std::initializer_list<const void*>{gathered, sums, own, extremes}) {
       all |= reinterpret_cast<std::uintptr_t>(data);
     }
     return common_alignment(all);

@@ -33,7 +33,8 @@ int split_chain_log2(const WalkShape& shape) {
 WalkShape WalkShape::of(const Product& product, const PatternSize& size, int alignment) {
   WalkShape shape{};
   shape.packet = packet_for(product, alignment);
-  const bool is_wide = shape.packet * size_of(product.dtype) == kWideBytes;
+  const auto element = static_cast<int>(size_of(product.dtype));
+  const bool is_wide = shape.packet * element == kWideBytes;
   const int packets = product.width / shape.packet;
   int octets_log2 = ceil_log2(ceil_div(packets, kOctet));
   int lane_log2 = octets_log2 > 2 ? 1 : 0;
@@ -43,14 +44,17 @@ WalkShape WalkShape::of(const Product& product, const PatternSize& size, int ali
       size.rows >= kManyRows && size.spread == Spread::past_l2 && is_wide && !product.has_dots;
   if (narrows) octets_log2 = 0;
   if (product.combination != Combination::weighted) {
-    lane_log2 = std::min(octets_log2, size_of(product.dtype) > 2 ? 1 : 0);
+    // A lane has four registers of narrow packets.
+    const auto loaded_bytes = std::max<int>(shape.packet * element, sizeof(unsigned));
+    lane_log2 =
+        is_wide ? std::min(octets_log2, element > 2 ? 1 : 0) : ceil_log2(kWideBytes / loaded_bytes);
     shape.is_lean = true;
   } else if (size.rows >= kManyRows) {
     const bool is_even = size.spread == Spread::even && is_wide;
-    lane_log2 = std::min(octets_log2, is_even && size_of(product.dtype) > 2 ? 2 : 1);
+    lane_log2 = std::min(octets_log2, is_even && element > 2 ? 2 : 1);
     shape.is_lean = is_wide && (lane_log2 > 0 || narrows || is_even);
-    const int narrow_log2 = ceil_log2(kNarrowLaneElements / shape.packet);
-    if (shape.packet <= 2 && size_of(product.dtype) <= 4 && octets_log2 >= narrow_log2) {
+    const int narrow_log2 = ceil_log2(narrow_lane_packets(shape.packet));
+    if (!is_wide && element <= 4 && octets_log2 >= narrow_log2) {
       lane_log2 = narrow_log2;
       shape.is_lean = true;
     }
@@ -67,8 +71,8 @@ WalkShape WalkShape::of(const Product& product, const PatternSize& size, int ali
 }
 
 bool has_extreme_kernel(const Product& product) {
-  return size_of(product.dtype) <= 4 &&
-         packet_for(product, kWideBytes) == wide_packet(product.dtype);
+  const std::size_t element = size_of(product.dtype);
+  return element <= 4 && product.width * element > kWideBytes * kOctet / 2;
 }
 
 int longest_short_row(int entry_count) {

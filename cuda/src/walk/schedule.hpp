@@ -45,8 +45,8 @@ struct WalkShape {
   }
 };
 
-/// Extremes and their gradients have kernels only for packets of 16 bytes, and not for float64.
-/// This looks at no pointer.
+/// Extremes and their gradients have no kernels for float64, or for rows that would leave half of
+/// an octet's 16-byte packets idle. This looks at no pointer.
 bool has_extreme_kernel(const Product& product);
 
 /// The most entries in a row of class 0.

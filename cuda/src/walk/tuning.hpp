@@ -25,9 +25,9 @@ inline constexpr int kManyRows = 1 << 16;
 /// So do this many, if they are this short on average and a tile is two packets a lane.
 inline constexpr int kSomeRows = 1 << 12;
 inline constexpr int kShortAverage = 16;
-/// With many rows and packets of one or two elements, a lane holds this many, so that a warp still
-/// takes several rows.
-inline constexpr int kNarrowLaneElements = 8;
+/// With many rows and narrow packets, a lane holds this many, so that a warp still takes several
+/// rows.
+constexpr int narrow_lane_packets(int packet) { return packet == 1 ? 8 : 4; }
 
 /// Fewer rows, this long on average, give a lane two packets, which halves the shuffles of a dot.
 inline constexpr int kLongAverage = 32;
@@ -59,9 +59,8 @@ struct KernelTuning {
   }
 };
 
-/// In a min or max, a lane's packets in flight, and the blocks on a multiprocessor. The gradient
-/// that breaks ties has half the packets, and the plain forward one more block.
-inline constexpr int kExtremePackets = 4;
+/// In a min or max, the blocks on a multiprocessor. A forward with no winners has one more, and a
+/// gradient with weights one fewer.
 inline constexpr int kExtremeBlocks = 4;
 
 /// Arrays up to this size are fetched into L2 as the kernel starts, by this many blocks.

@@ -34,5 +34,6 @@ struct Walk {
 void launch_wide_walk(const Walk& walk, LaunchChain& chain);
 void launch_narrow_walk(const Walk& walk, LaunchChain& chain);
 void launch_extreme_walk(const Walk& walk, LaunchChain& chain);
+void launch_winning_walk(const Walk& walk, LaunchChain& chain);
 
 }  // namespace backcheck::gpu

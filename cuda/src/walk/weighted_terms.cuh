@@ -2,7 +2,7 @@
 // hands its entry's weight round by shuffles, and ends up with its dot.
 #pragma once
 
-#include "walk/chunk.cuh"
+#include "walk/dots.cuh"
 #include "walk/reductions.cuh"
 
 namespace backcheck::gpu {
@@ -67,48 +67,10 @@ class WeightedTerms {
         }
       }
     }
-    if constexpr (kDots) {
-      const Acc dot = dot_of_own_entry(dots);
-      if (chunk.has_entry() && in_group(walk_.shape) < kOctet) write_dot(dot, chunk);
-    }
+    if constexpr (kDots) write_dots<T>(walk_, columns_.tile, chunk, dots);
   }
 
  private:
-  /// Each exchange halves the entries that a lane holds: 7 shuffles instead of 24.
-  __device__ Acc dot_of_own_entry(Acc (&dots)[kOctet]) const {
-#pragma unroll
-    for (int half = kOctet / 2; half > 0; half /= 2) {
-      const bool keeps_high = (in_octet() & half) != 0;
-#pragma unroll
-      for (int i = 0; i < kOctet / 2; ++i) {
-        if (i >= half) continue;
-        const Acc low = dots[i];
-        const Acc high = dots[i + half];
-        dots[i] =
-            (keeps_high ? high : low) + __shfl_xor_sync(kFullWarp, keeps_high ? low : high, half);
-      }
-    }
-    Acc dot = dots[0];
-    if (walk_.shape.slices_log2 > 0) dot += __shfl_xor_sync(kFullWarp, dot, kOctet);
-    if (walk_.shape.slices_log2 > 1) dot += __shfl_xor_sync(kFullWarp, dot, 2 * kOctet);
-    return dot;
-  }
-
-  __device__ void write_dot(Acc dot, const Chunk& chunk) const {
-    if (walk_.shape.tiles > 1) {
-      Acc* partial = static_cast<Acc*>(walk_.partial_dots) + chunk.position;
-      if (columns_.tile > 0) dot += *partial;
-      if (columns_.tile + 1 < walk_.shape.tiles) {
-        *partial = dot;
-        return;
-      }
-    }
-    if (const std::int32_t* counts = walk_.product.neighbor_counts) {
-      dot *= reciprocal<Acc>(__ldg(counts + chunk.neighbor));
-    }
-    static_cast<T*>(walk_.product.dots)[chunk.stored_at] = static_cast<T>(dot);
-  }
-
   const Walk& walk_;
   const Columns& columns_;
   const T* gathered_;

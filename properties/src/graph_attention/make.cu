@@ -329,7 +329,7 @@ Sums save_forward(Maker& maker, const Graph& given, const Softmax& softmax) {
 }
 
 const Sum* work_out_score_grads(DevicePool& pool, const Graph& given, const Softmax& softmax,
-                                   const Sums& of_forward, const double* out_grad) {
+                                const Sums& of_forward, const double* out_grad) {
   const Graph graph = given;
   const Softmax s = softmax;
   const Sums out = of_forward;

@@ -2,6 +2,7 @@
 #include "message_passing/recipes.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "message_passing/family.hpp"
 
@@ -61,13 +62,15 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
     add("mul", "max", "outer", 5000, features);
   }
   add("add", "sum", "outer", 5000, 24);
-  // The walk's extremes, with one packet a lane and two, and a row that spans blocks.
+  // The walk's extremes, with each size of packet, and a row that spans blocks.
   for (const char* ties : {"all", "split"}) {
-    for (const std::int64_t width : {8 * packet, 16 * packet}) {
+    for (const std::int64_t more : std::set<std::int64_t>{0, 8 * packet, packet / 2, 2, 1}) {
       if (is_integer(dtype) || dtype == DType::float64) continue;
-      add("copy", "min", "same", 100'000, width);
-      cases.back().recipe.value().choices["destinations"] = "hub";
-      if (pass == Pass::backward) cases.back().attributes.set("ties", ties);
+      for (const char* message : {"copy", "mul"}) {
+        add(message, "min", "y per edge", 50'000, 8 * packet + more);
+        cases.back().recipe.value().choices["destinations"] = "hub";
+        if (pass == Pass::backward) cases.back().attributes.set("ties", ties);
+      }
     }
   }
   // Routed gradients of edges, in each size of unit.

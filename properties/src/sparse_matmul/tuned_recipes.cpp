@@ -44,7 +44,7 @@ std::vector<Case> with_dense(const Kind& kind, DType dtype) {
   for (const std::int64_t bytes : {128, 256, 512}) {
     add(70'000, 70'000, bytes / element, 70'000, "banded");
   }
-  for (const std::int64_t width : {47, 50}) add(70'000, 70'000, width, 70'000, "banded");
+  for (const std::int64_t width : {47, 50, 100}) add(70'000, 70'000, width, 70'000, "banded");
   // Scattered values, which are routed; and with them a dense operand far past the cache.
   add(1 << 16, 1 << 19, dtype == DType::float32 ? 128 : 4, 9 << 19, "uniform");
   if (kind.pass == Pass::backward && kind.format == SparseFormat::coo) {

@@ -118,13 +118,8 @@ def send_ue_recv(
         raise ValueError(f"ties: expected all, split or first, got {ties!r}")
     if y is not None:
         x, y = _autocast.promoted(x, y)
-    # Only a copy's forward finds them on its way.
-    saves_winners = (
-        ties != "all"
-        and message_op == "copy"
-        and reduce_op in _EXTREMES
-        and x.requires_grad
-        and torch.is_grad_enabled()
-    )
+    # The forward has the edges in the order in which they are quickest to find.
+    learns = x.requires_grad or (y is not None and y.requires_grad)
+    saves_winners = ties != "all" and reduce_op in _EXTREMES and learns and torch.is_grad_enabled()
     routing = (src_index, dst_index, message_op, reduce_op, integer("out_size", out_size), ties)
     return _pair.forward(x, y, *routing, saves_winners)[0]
