@@ -1,5 +1,6 @@
 """Puts the faults of the self-test in PyTorch through `assert_close` and `gradcheck`."""
 
+import copy
 import warnings
 from collections import Counter
 from functools import partial
@@ -9,7 +10,7 @@ import torch
 
 from backcheck._calls.case import Case
 from backcheck._calls.signature import Signature
-from backcheck._selftest.catalog import PLAIN, faults_of
+from backcheck._selftest.catalog import OPERATORS, PLAIN, faults_of
 
 # A batch, heads, rows and a width: tiny, round and odd.
 SHAPES = ((2, 3, 5, 7), (4, 8, 64, 256), (3, 5, 137, 201))
@@ -45,10 +46,14 @@ def draws(signature, dtype):
 
 
 def results(function, arguments, dtype):
+    parameters = []
+    if isinstance(function, torch.nn.Module):
+        function = copy.deepcopy(function).to(arguments[0].dtype)
+        parameters = list(function.parameters())
     out = function(*arguments)
     cotangent = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(dtype)
     inputs = [a for a in arguments if getattr(a, "requires_grad", False)]
-    gradients = torch.autograd.grad(out, inputs, cotangent.to(out.dtype))
+    gradients = torch.autograd.grad(out, inputs + parameters, cotangent.to(out.dtype))
     return [result.detach().to(dtype) for result in (out, *gradients)]
 
 
@@ -57,9 +62,9 @@ def is_close(reference, draw, dtype, tolerances, kernel):
     torch.testing.assert_close(results(kernel, draw(dtype), dtype), expected, **tolerances)
 
 
-def gradcheck(draw, tolerances, kernel):
+def gradcheck(is_plain, draw, tolerances, kernel):
     class Recomputed(torch.autograd.Function):
-        """`gradcheck` runs each backward twice, which these kernels do not offer."""
+        """`gradcheck` runs each backward twice, which the plain kernels do not offer."""
 
         @staticmethod
         def forward(context, *arguments):
@@ -77,7 +82,10 @@ def gradcheck(draw, tolerances, kernel):
     torch.manual_seed(1)
     arguments = draw(torch.float64)
     is_large = arguments[0].numel() > 256
-    torch.autograd.gradcheck(Recomputed.apply, arguments, fast_mode=is_large, **tolerances)
+    if isinstance(kernel, torch.nn.Module):
+        kernel = copy.deepcopy(kernel).double()
+    function = Recomputed.apply if is_plain else kernel
+    torch.autograd.gradcheck(function, arguments, fast_mode=is_large, **tolerances)
 
 
 def passes(test, kernel):
@@ -98,7 +106,7 @@ if __name__ == "__main__":
     # PyTorch would explain each failure with a whole Jacobian.
     torch.autograd.gradcheck.__globals__["_run_slow_mode_and_get_error"] = lambda *_: ""
     caught = Counter()
-    for name, op in PLAIN.items():
+    for name, op in OPERATORS.items():
         signature, right = Signature(op.signature), list(op.correct.values())[-1]
         tests = {"assert_close": [], "gradcheck": []}
         for dtype in DTYPES:
@@ -108,7 +116,8 @@ if __name__ == "__main__":
         # The kernels work in float32 inside, which needs a longer step.
         longer = [{"eps": 2**-9} | tolerances for tolerances in LOOSER]
         for draw in draws(signature, "float32"):
-            tests["gradcheck"] += first_that_passes(partial(gradcheck, draw), right, {}, *longer)
+            test = partial(gradcheck, name in PLAIN, draw)
+            tests["gradcheck"] += first_that_passes(test, right, {}, *longer)
         print(name, {method: len(found) for method, found in tests.items()}, "tests", flush=True)
         for fault, kernel in faults_of(op).items():
             by = [m for m, found in tests.items() if not all(passes(t, kernel) for t in found)]

@@ -9,14 +9,8 @@
 namespace backcheck::bench {
 namespace {
 
-/// Calls `body(first, end)` for stretches of rows, on all cores.
 void for_stretches(std::int64_t rows, const std::function<void(std::int64_t, std::int64_t)>& body) {
-  const std::int64_t stretch = rows / available_cores() / 8 + 1;
-  for_each_until(available_cores(), [&](std::int64_t i) {
-    if (i * stretch >= rows) return false;
-    body(i * stretch, std::min(rows, (i + 1) * stretch));
-    return true;
-  });
+  harness::for_stretches(rows, rows / available_cores() / 8 + 1, body);
 }
 
 Csr grouped(const Positions& row, const Positions& col, std::int64_t rows, std::int64_t cols) {

@@ -45,8 +45,22 @@ struct Gradient {
 
   /// Applies `split` or `first` to a winner of element `at` of `out`; false if it loses after all.
   __device__ bool break_tie(std::uint64_t at, int edge, Acc& g) const {
-    const unsigned tie = tie_table[at];
-    if (splits_ties) g = divide_by_count(g, static_cast<int>(tie));
+    return apply_tie(tie_table[at], edge, g);
+  }
+
+  /// The same for a packet, whose loads are then in flight together.
+  template <int V>
+  __device__ void break_ties(const unsigned* ties, int edge, bool (&wins)[V],
+                             Values<Acc, V>& g) const {
+    unsigned found[V];
+#pragma unroll
+    for (int v = 0; v < V; ++v) found[v] = wins[v] ? __ldg(ties + v) : 1;
+#pragma unroll
+    for (int v = 0; v < V; ++v) wins[v] = wins[v] && apply_tie(found[v], edge, g[v]);
+  }
+
+  __device__ bool apply_tie(unsigned tie, int edge, Acc& g) const {
+    if (splits_ties && tie > 1) g = divide_by_count(g, static_cast<int>(tie));
     return splits_ties || tie == static_cast<unsigned>(edge);
   }
 

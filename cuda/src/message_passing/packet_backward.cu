@@ -129,6 +129,9 @@ struct PacketBackwardTerms {
     Loaded loaded{Row::load(row_at(at.out_grad, entry.neighbor, gradient.width)), Row::zero(),
                   Y::Loaded::zero()};
     if (kSelects) loaded.out = Row::load(row_at(at.out, entry.neighbor, gradient.width));
+    if (kSelects && gradient.tie_table != nullptr) {
+      prefetch(row_at(gradient.tie_table + at.lane.column, entry.neighbor, gradient.width));
+    }
     if (kReadsOperands) {
       const bool has_y = kForm != Form::any || gradient.y != nullptr;
       loaded.y = Y::load(at.y, entry.edge, has_y ? gradient.y_width : 0);
@@ -147,12 +150,9 @@ struct PacketBackwardTerms {
 #pragma unroll
       for (int v = 0; v < V; ++v) wins[v] = gradient.message.wins(x[v], y[v], out[v]);
       if (gradient.tie_table != nullptr) {
-        const auto first =
-            static_cast<std::uint64_t>(entry.neighbor) * gradient.width + at.lane.column;
-#pragma unroll
-        for (int v = 0; v < V; ++v) {
-          wins[v] = wins[v] && gradient.break_tie(first + v, entry.edge, g[v]);
-        }
+        const unsigned* ties =
+            row_at(gradient.tie_table + at.lane.column, entry.neighbor, gradient.width);
+        gradient.break_ties(ties, entry.edge, wins, g);
       }
     } else if constexpr (kScales) {
 #pragma unroll

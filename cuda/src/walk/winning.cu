@@ -51,8 +51,7 @@ struct Words {
   }
 };
 
-/// Most entries of a long row win nothing, so a packet of the gradient is gathered only for a
-/// winner.
+/// Gathering the gradient only for a winner saves bytes, but the second wait costs up to 50%.
 template <class T, int V, int P, int kBatch, bool kBreaksTies, bool kIsWeighted>
 class WinningTerms {
   using Row = Packet<T, V>;
@@ -91,6 +90,7 @@ class WinningTerms {
       for (int u = 0; u < kBatch; ++u) {
         neighbors[u] = Chunk::of_entry(first + u, chunk.neighbor);
         columns_.gather(masks[u], extremes_, neighbors[u], first + u < chunk.left);
+        columns_.gather(gradients[u], gathered_, neighbors[u], first + u < chunk.left);
       }
 #pragma unroll
       for (int u = 0; u < kBatch; ++u) {
@@ -101,12 +101,7 @@ class WinningTerms {
           mask.compare(Mask(kIsWeighted ? own_[p].times(weights[u]) : own_[p]));
           masks[u][p] = mask.packet();
           const bool wins = mask.any() && columns_.inside[p] && first + u < chunk.left;
-          const int column = p * Columns::kStride;
-
-          gradients[u][p] =
-              wins ? Row::load(row_at(gathered_, neighbors[u], product_.width) + column)
-                   : Row::zero();
-          if (kBreaksTies) winners[u][p] = wins ? winners_at(neighbors[u], column) : Winners{};
+          winners[u][p] = kBreaksTies && wins ? winners_at(neighbors[u], p) : Winners{};
         }
       }
 #pragma unroll
@@ -137,8 +132,8 @@ class WinningTerms {
   }
 
  private:
-  __device__ Winners winners_at(int neighbor, int column) const {
-    const unsigned* first = product_.winners + columns_.first + column;
+  __device__ Winners winners_at(int neighbor, int p) const {
+    const unsigned* first = product_.winners + columns_.first + p * Columns::kStride;
     return *reinterpret_cast<const Winners*>(row_at(first, neighbor, product_.width));
   }
 
@@ -172,7 +167,9 @@ void launch_with(const Walk& walk, LaunchChain& chain) {
   if (walk.product.ties == Ties::all) {
     return launch_terms<WinningTerms<T, V, P, kBatch, false, kIsWeighted>, kBlocks>(walk, chain);
   }
-  launch_terms<WinningTerms<T, V, P, kBatch / 2, true, kIsWeighted>, kBlocks>(walk, chain);
+  // The winners take as many registers again, and in narrow packets a whole one for each load.
+  constexpr int kFewer = P == 4 ? 1 : kBatch / 2;
+  launch_terms<WinningTerms<T, V, P, kFewer, true, kIsWeighted>, kBlocks>(walk, chain);
 }
 
 }  // namespace

@@ -113,4 +113,14 @@ void for_each_until(int jobs, const std::function<bool(std::int64_t)>& body) {
   if (error) std::rethrow_exception(error);
 }
 
+void for_stretches(std::int64_t count, std::int64_t stretch,
+                   const std::function<void(std::int64_t, std::int64_t)>& body) {
+  if (count <= stretch) return body(0, count);
+  for_each_until(available_cores(), [&](std::int64_t i) {
+    if (i * stretch >= count) return false;
+    body(i * stretch, std::min(count, (i + 1) * stretch));
+    return true;
+  });
+}
+
 }  // namespace backcheck::harness

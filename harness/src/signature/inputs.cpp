@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/signature_cases.hpp>
 #include <backcheck/harness/sparse_argument.hpp>
 
@@ -166,9 +167,10 @@ Tensor admitted(const Operand& input, const Shape& shape, std::vector<double> va
     admit_integers(input, *input.interval, scalars, width_of(shape), values);
   }
   const Wide special = input.special ? round_to(tensor.dtype(), input.special->real(scalars)) : 0;
-  for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    tensor.set(i, !given.empty() && given[i] == special ? special : values[i]);
-  }
+  for_stretches(tensor.size(), kStretchOfValues, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t i = first; i < end; ++i)
+      tensor.set(i, !given.empty() && given[i] == special ? special : values[i]);
+  });
   return tensor;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/signature_cases.hpp>
 
 namespace backcheck::harness {
@@ -29,6 +30,15 @@ Values like_signs(Draw& draw, const Shape& shape) {
   return values;
 }
 
+/// Drawing would be a third of a case at size, so its later stretches have streams of their own.
+void fill_with_normals(Draw& draw, Values& values) {
+  const std::uint64_t seed = std::ssize(values) > kStretchOfValues ? draw.bits() : 0;
+  for_stretches(std::ssize(values), kStretchOfValues, [&](std::int64_t first, std::int64_t end) {
+    Draw own(seed, "normals", first);
+    for (std::int64_t i = first; i < end; ++i) values[i] = (first == 0 ? draw : own).normal();
+  });
+}
+
 }  // namespace
 
 std::vector<double> draw_in_style(Draw& draw, const Shape& shape, std::string_view style) {
@@ -51,7 +61,7 @@ std::vector<double> draw_in_style(Draw& draw, const Shape& shape, std::string_vi
           [&] { return has_even_rows ? draw.normal() : static_cast<double>(draw.below(7) - 3); });
     return values;
   }
-  for (double& value : values) value = draw.normal();
+  fill_with_normals(draw, values);
   if (style == "wide ranges") {
     scale(element_or_row(), [&] { return std::ldexp(1.0, static_cast<int>(draw.below(17)) - 12); });
   } else if (style == "large values") {

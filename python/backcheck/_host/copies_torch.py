@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-import numpy as np
 import torch
 
 from backcheck import _native
@@ -30,11 +29,15 @@ def require_memory(device: str, elements: int, dtype: str) -> None:
         raise TooLarge
 
 
+def _wide(tensor: Array) -> Array:
+    return tensor.detach().double()
+
+
 class CopiedRun(Run):
     def __init__(self, kernel: Function, case: Case, expected: Arrays, copies: Copies) -> None:
         super().__init__(kernel, case, expected)
         self.copies, self.device = copies, torch.device(self.framework.device)
-        self.placed: dict[str, tuple[Array, Values, int | None]] = {}
+        self.placed: dict[str, tuple[Array, Array, int | None]] = {}
         self._require_memory()
         # Each copy is turned by a random number of rows, so that a wrong offset shows.
         generator = torch.Generator(self.device).manual_seed(case.seed)
@@ -79,13 +82,14 @@ class CopiedRun(Run):
             answers |= self.read_gradients(forward.pullback(cotangents))
         changed = {
             name
-            for name, (tensor, given, axis) in self.placed.items()
-            if not np.array_equal(self._worst(tensor, given, axis), given, equal_nan=True)
+            for name, (tensor, few, axis) in self.placed.items()
+            if not torch.allclose(self._worst(tensor, few, axis), _wide(few), 0, 0, equal_nan=True)
         }
         return Outcome(answers, changed, sorted(changed - forward.dirty))
 
     def values_of(self, name: str, array: Array) -> Values:
-        return self._worst(array, self.expected[name], self._axis(name))
+        expected = self.framework.from_numpy(self.expected[name])
+        return self.framework.to_numpy(self._worst(array, expected, self._axis(name)))
 
     def shape_of(self, name: str) -> tuple[int, ...]:
         return self._whole(self.expected[name], self._axis(name))
@@ -126,7 +130,7 @@ class CopiedRun(Run):
                 rows = torch.arange(self.copies.rows, device=self.device)
                 for part, turns in self._chunks(tensor, axis):
                     part.copy_(few.movedim(axis, 0)[((rows + turns) % len(rows)).flatten()])
-        self.placed[name] = (tensor, values, axis)
+        self.placed[name] = (tensor, few, axis)
         return tensor
 
     def _poison(self, results: list[str]) -> None:
@@ -136,11 +140,10 @@ class CopiedRun(Run):
             torch.full(self.shape_of(n), math.nan, dtype=dtype, device=self.device) for n in results
         ].clear()
 
-    def _worst(self, tensor: Array, expected: Values, axis: int | None) -> Values:
+    def _worst(self, tensor: Array, expected: Array, axis: int | None) -> Array:
         """Of each element's copies, the one that is furthest from what is expected."""
         if axis is None or not tensor.numel():
-            flat = self.framework.to_numpy(tensor).astype(np.float64)
-            return flat if axis is None else flat.reshape(expected.shape)
+            return _wide(tensor).reshape(expected.shape)
         rows = torch.arange(self.copies.rows, device=self.device)
         ends = []
         for part, turns in self._chunks(tensor.detach(), axis):
@@ -149,10 +152,10 @@ class CopiedRun(Run):
             aligned = aligned.float() if aligned.itemsize == 1 else aligned  # float8 has no amin
             ends += [aligned.amin(0), aligned.amax(0)]
             ends = [torch.stack(ends).amin(0), torch.stack(ends).amax(0)]
-        low, high = (self.framework.to_numpy(e.movedim(0, axis)).astype(np.float64) for e in ends)
+        low, high, expected = map(_wide, (*(end.movedim(0, axis) for end in ends), expected))
 
-        def distance(values: Values) -> Values:
-            apart = np.nan_to_num(np.abs(values - expected), nan=np.inf, posinf=np.inf)
-            return np.where(values == expected, 0, apart)
+        def distance(values: Array) -> Array:
+            apart = (values - expected).abs().nan_to_num(math.inf, math.inf)
+            return apart.where(values != expected, 0)
 
-        return np.where(distance(low) > distance(high), low, high)
+        return low.where(distance(low) > distance(high), high).contiguous()

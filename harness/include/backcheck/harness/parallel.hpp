@@ -17,4 +17,8 @@ std::int64_t available_memory(const std::string& root = "");
 /// Every number below one that was begun is finished. Rethrows the first exception.
 void for_each_until(int jobs, const std::function<bool(std::int64_t)>& body);
 
+/// Calls `body(first, end)` for each stretch of so many numbers below `count`, on all cores.
+void for_stretches(std::int64_t count, std::int64_t stretch,
+                   const std::function<void(std::int64_t, std::int64_t)>& body);
+
 }  // namespace backcheck::harness

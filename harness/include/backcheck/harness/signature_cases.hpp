@@ -8,6 +8,9 @@
 
 namespace backcheck::harness {
 
+/// A larger tensor is drawn on all cores, this many values at a time.
+inline constexpr std::int64_t kStretchOfValues = 1 << 19;
+
 /// Usual sizes end here. A kernel may refuse larger ones.
 inline constexpr std::int64_t kLargestUsualSize = 4100;
 
