@@ -121,11 +121,11 @@ void launch_by_destination(const GraphAttentionGradArgs& args, const SortedEdges
     if constexpr (F::kRegular || F::kKind != Kind::single) {
       const Operands<T> in(of_scores, dispatch);
       auto* const parts = static_cast<Acc*>(scratch.weight_parts);
-      walk(DestinationPass<F>{{data_of<T>(args.query_grad), in.keys},
-                              in,
-                              static_cast<const Acc*>(scratch.score_grads),
-                              parts},
-           by_destination, dispatch.tiling, scratch.carries, chain);
+      walk_rowwise(DestinationPass<F>{{data_of<T>(args.query_grad), in.keys},
+                                      in,
+                                      static_cast<const Acc*>(scratch.score_grads),
+                                      parts},
+                   by_destination, dispatch.tiling, scratch.carries, chain);
       if (!args.weight_grad) return;
       launch_in(chain, "sum_weight_parts", sum_weight_parts<T>, in.keys.heads * in.keys.width,
                 kBlockThreads, static_cast<const Acc*>(parts), dispatch.tiling.edge_blocks,

@@ -225,17 +225,17 @@ void launch_by_source(const GraphAttentionGradArgs& args, const SortedEdges& by_
                 grid_for(saved.count, kBlockThreads >> lanes_log2), kBlockThreads, in, saved,
                 lanes_log2, summaries);
     }
-    walk(SourcePass<F>{{{data_of<T>(args.key_grad), in.keys},
-                        {are_joined ? nullptr : data_of<T>(args.value_grad), in.values},
-                        are_joined},
-                       in,
-                       saved.out_grad,
-                       summaries,
-                       static_cast<Acc*>(scratch.score_grads),
-                       data_of<T>(args.edge_key_grad),
-                       data_of<T>(args.edge_value_grad),
-                       data_of<T>(args.bias_grad)},
-         by_source, dispatch.tiling, scratch.carries, chain);
+    walk_rowwise(SourcePass<F>{{{data_of<T>(args.key_grad), in.keys},
+                                {are_joined ? nullptr : data_of<T>(args.value_grad), in.values},
+                                are_joined},
+                               in,
+                               saved.out_grad,
+                               summaries,
+                               static_cast<Acc*>(scratch.score_grads),
+                               data_of<T>(args.edge_key_grad),
+                               data_of<T>(args.edge_value_grad),
+                               data_of<T>(args.bias_grad)},
+                 by_source, dispatch.tiling, scratch.carries, chain);
   });
 }
 

@@ -35,7 +35,8 @@ Tiling tiling_of(const AttentionInputs& in, std::int64_t width) {
   const int groups = kBlockThreads >> t.group_lanes_log2;
   const std::int64_t run =
       ceil_div(std::int64_t{edges} * t.tiles, std::int64_t{kTargetBlocks} * groups);
-  t.run = static_cast<int>(std::clamp<std::int64_t>(run, kLeastRun, kMaxBlockEdges / groups));
+  t.run =
+      static_cast<int>(std::clamp<std::int64_t>(run, kLeastRun, tuning::kMaxRowwiseEdges / groups));
   t.block_edges = t.run * groups;
   t.edge_blocks = t.most_edge_blocks = static_cast<int>(ceil_div(edges, t.block_edges));
   narrow_count("thread blocks for these edges and features", t.blocks());
@@ -83,9 +84,8 @@ Dispatch dispatch_by_destination(const GraphAttentionGradArgs& args) {
 }
 
 std::size_t carry_bytes(const Tiling& tiling, DType dtype) {
-  if (tiling.edge_blocks < 2) return 0;
   const std::size_t lane_bytes = accumulator_size(dtype) * 2 * tiling.packet;
-  return (2 * tiling.blocks() << tiling.group_lanes_log2) * lane_bytes;
+  return (carry_rows(tiling) * tiling.tiles << tiling.group_lanes_log2) * lane_bytes;
 }
 
 }  // namespace backcheck::gpu::attention

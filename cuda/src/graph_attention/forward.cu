@@ -182,11 +182,11 @@ void launch_forward(const GraphAttentionArgs& args, const SortedEdges& by_destin
     using T = typename F::T;
     using Acc = typename F::Acc;
     const Operands<T> in(args.inputs, dispatch);
-    walk(ForwardPass<F>{{static_cast<T*>(args.out.data), static_cast<Acc*>(scratch.row_max),
-                         static_cast<Acc*>(scratch.row_sum), in.values},
-                        in,
-                        static_cast<Acc*>(scratch.scores)},
-         by_destination, dispatch.tiling, scratch.carries, chain);
+    walk_rowwise(ForwardPass<F>{{static_cast<T*>(args.out.data), static_cast<Acc*>(scratch.row_max),
+                                 static_cast<Acc*>(scratch.row_sum), in.values},
+                                in,
+                                static_cast<Acc*>(scratch.scores)},
+                 by_destination, dispatch.tiling, scratch.carries, chain);
     const std::int64_t count = args.attention ? args.attention->shape.elements() : 0;
     if (count == 0) return;
     launch_in(chain, "write_attention", write_attention<T>, grid_for(count, kBlockThreads),

@@ -5,7 +5,8 @@
 
 #include "graph_attention/columns.cuh"
 #include "graph_attention/launchers.hpp"
-#include "graph_attention/walk.cuh"
+#include "graph_attention/tuning.hpp"
+#include "segments/rowwise.cuh"
 
 namespace backcheck::gpu::attention {
 

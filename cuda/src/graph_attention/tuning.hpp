@@ -1,20 +1,15 @@
 // Tuning of graph attention, as plain data.
 #pragma once
 
+#include "segments/tuning.hpp"
+
 namespace backcheck::gpu::attention {
 
-inline constexpr int kBlockThreads = 128;
-
-/// The most edges that a block stages in shared memory. 1,024 is no faster on large graphs, and
-/// slower on small ones. Blocks of 64 threads are no faster either.
-inline constexpr int kMaxBlockEdges = 512;
+inline constexpr int kBlockThreads = tuning::kRowwiseThreads;
 
 /// Small graphs get shorter runs, until there are about this many blocks.
 inline constexpr int kTargetBlocks = 2048;
 inline constexpr int kLeastRun = 4;
-
-/// A row that spans more blocks than this is joined by a whole block, and not by one group.
-inline constexpr int kMostSerialJoins = 8;
 
 struct PassTuning {
   int batch;       ///< edges whose loads a lane has in flight at once

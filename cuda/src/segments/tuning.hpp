@@ -1,4 +1,4 @@
-// Tuning of the row reduction, as plain data.
+// Tuning of the walks by runs, as plain data.
 #pragma once
 
 namespace backcheck::gpu::tuning {
@@ -13,6 +13,11 @@ inline constexpr int kMaxBlockEdges = 1024;
 
 /// Small graphs get shorter runs, until there are about this many blocks.
 inline constexpr int kTargetBlocks = 1024;
+
+/// A block where each batch keeps to one row. 1,024 edges are no faster on large graphs, and slower
+/// on small ones. Blocks of 64 threads are no faster either.
+inline constexpr int kRowwiseThreads = 128;
+inline constexpr int kMaxRowwiseEdges = 512;
 
 /// A row that spans many blocks has their carries folded, this many at a time, before the join.
 inline constexpr int kFoldBlocks = 64;

@@ -56,6 +56,9 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
       c.outputs = all_outputs(pass, optional_inputs_of(c));
     }
   }
+  // A hub that spans so many blocks that their parts are folded.
+  cases.push_back(cases.front());
+  cases.back().recipe.value().sizes["edges"] = 200'000;
   return cases;
 }
 
