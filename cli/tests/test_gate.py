@@ -6,6 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -40,6 +41,19 @@ def test_an_old_fault_does_not_hide_a_new_one(verify):
     assert "crash: " in report
     assert "use_cvm=0" in report
     verify("wrong_with_cvm", *known("cvm_grad on wrong_with_cvm: check=crash"), status=1)
+
+
+def test_a_saved_case_meets_only_the_classes_of_shape_that_it_is_in(verify):
+    Path("kept").mkdir()
+    arrays = {"out_grad": np.ones((1, 3), "float32"), "cvm": np.zeros((1, 2), "float32")}
+    np.savez("kept/one_row.npz", operator="cvm_grad", use_cvm=True, **arrays)
+
+    def report(condition, status):
+        entry = known(f"cvm_grad on wrong_with_cvm: {condition}")
+        return verify("wrong_with_cvm", "--saved-cases", "kept", *entry, status=status, cases=1)
+
+    assert "saved case kept/one_row.npz" in report("no rows", 1)
+    assert "KNOWN FAILURE" in report("not no rows", 0)
 
 
 def test_a_fault_that_has_gone_is_named(verify):

@@ -72,7 +72,8 @@ double chance_of(std::int64_t failing, std::int64_t passing_that_meet, std::int6
 }  // namespace
 
 Traits traits_of(const Operator& op, const Case& c, const std::vector<std::string>& classes) {
-  Traits traits{{{"dtype", std::string(name_of(c.dtype))}}, {}, op.signature || !classes.empty()};
+  Traits traits{.settings = {{"dtype", std::string(name_of(c.dtype))}},
+                .knows_classes = op.signature || !classes.empty()};
   for (const std::string& name : op.signature ? classes_of(*op.signature, c) : classes) {
     const std::size_t equals = name.find('=');
     if (equals == std::string::npos) {
@@ -125,7 +126,9 @@ Condition Condition::parse(const Operator& op, std::string_view text) {
 bool Condition::holds(const Traits& traits) const {
   if (values.empty()) {
     const bool is_class = subject != kMisaligned && !subject.ends_with(asked_for(""));
-    return (is_class && !traits.knows_classes) || traits.facts.contains(subject) != is_negated;
+    const bool is_met = traits.facts.contains(subject);
+    const bool is_unknown = !traits.knows_classes && !is_met && !traits.ruled_out.contains(subject);
+    return (is_class && is_unknown) || is_met != is_negated;
   }
   const auto found = traits.settings.find(subject);
   return found == traits.settings.end() ? !traits.knows_classes : values.contains(found->second);

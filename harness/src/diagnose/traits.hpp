@@ -8,9 +8,10 @@
 namespace backcheck::harness {
 
 struct Traits {
-  ByName<std::string> settings;  ///< the type, choices and flags, by name
-  std::set<std::string> facts;   ///< classes of input, and the like
-  bool knows_classes = true;     ///< only a generator says which classes a case is in
+  ByName<std::string> settings;       ///< the type, choices and flags, by name
+  std::set<std::string> facts{};      ///< classes of input, and the like
+  std::set<std::string> ruled_out{};  ///< classes that it is known not to be in
+  bool knows_classes = true;          ///< only a generator knows them all
 };
 
 /// `classes` is empty for a case that was not generated.

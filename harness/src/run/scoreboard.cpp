@@ -66,13 +66,14 @@ bool Scoreboard::is_known(const Traits& traits, const Finding& finding) const {
 
 bool Scoreboard::count_known(const Generated& generated, const std::optional<Finding>& finding) {
   if (known_.empty()) return false;
-  std::vector<std::string> classes = generated.classes;
+  const Case& c = generated.c;
+  Traits traits = traits_of(op_, c, generated.classes);
   // Writing a recipe out takes long, so only a failure is worth knowing the classes of.
-  if (generated.c.recipe && finding) {
-    std::ranges::move(op_.working->classify(written_out(op_, generated.c)),
-                      std::back_inserter(classes));
+  if (op_.working && (c.recipe ? finding.has_value() : !traits.knows_classes)) {
+    for (const auto& [name, is_in] : op_.working->classify(c.recipe ? written_out(op_, c) : c))
+      (is_in ? traits.facts : traits.ruled_out).emplace(name);
+    traits.knows_classes = traits.knows_classes || c.recipe;
   }
-  const Traits traits = traits_of(op_, generated.c, classes);
   for (std::size_t i = 0; i < known_.size(); ++i) {
     if (!known_[i].covers(traits)) continue;
     ++verification_.known_failures[i].covered;

@@ -21,11 +21,7 @@ std::array<std::int64_t, 2> factors_of_size(std::int64_t size) {
 
 void add_working_sizes(Operator& op, WorkingSizes working,
                        const std::function<Classes(const Case&)>& classify) {
-  working.classify = [classify](const Case& c) {
-    Generated reached;
-    add_reached(reached, classify(c));
-    return reached.classes;
-  };
+  working.classify = classify;
   op.working = std::make_shared<const WorkingSizes>(std::move(working));
   op.classes.emplace_back(kWorkingSizesClass);
 }

@@ -84,8 +84,8 @@ struct WorkingSizes {
   std::function<Cost(const Case&)> cost;
   /// Shares no code with any kernel, nor with the reference.
   std::function<Made(const Case&, DevicePool&)> make;
-  /// The classes of shape that a case with its inputs written out is in.
-  std::function<std::vector<std::string>(const Case&)> classify;
+  /// Each class of shape, and whether a case with its inputs written out is in it.
+  std::function<std::vector<std::pair<std::string_view, bool>>(const Case&)> classify;
   /// The `pinned_recipes` of the operator's own tuned kernels. They may leave choices out.
   std::function<std::vector<Case>(DType)> for_tuned_kernels{};
 };
