@@ -74,7 +74,7 @@ def branches(build: Path, file: Counts) -> Iterator[tuple[str, bool]]:
         if function and not is_cleanup and number not in refusals and text[number].strip("}); "):
             name = re.sub(r"\(anonymous namespace\)::|backcheck::gpu::", "", function)
             # gcov leaves the longest names mangled.
-            if mangled := re.match(r"_ZN9backcheck3gpu(\d+)", name):
+            if mangled := re.match(r"_ZZ?N9backcheck3gpu(\d+)", name):
                 name = name[mangled.end() :][: int(mangled[1])]
             name = re.split(r"[(<\[]", name)[0].split()[-1]
             place = f"{path.relative_to(SOURCES)}:{number} in {name}: {text[number].strip()}"

@@ -20,7 +20,7 @@ struct OuterBackwardTerms {
   static constexpr bool kExtreme = false;
   static constexpr bool kMayAverage = false;
   static constexpr bool kHasEdgeSums = false;
-  static constexpr int kMinBlocks = kSelects ? 2 : 4;
+  static constexpr int kMinBlocks = kSelects ? 3 : 4;
   static constexpr int kDefaultNote = 1;
 
   Gradient<T, Form::product> gradient;

@@ -9,6 +9,7 @@ namespace {
 template <class T>
 struct ColumnSlots {
   using State = Accumulator<T>;
+  static constexpr int kMinBlocksToFold = tuning::kMinBlocksToFold;
 
   RowOutput output;
   int count;

@@ -56,6 +56,7 @@ __device__ int take_batch(const Entry*& next, RowBatch<kSize>& batch) {
 template <class Rows>
 struct LaneSlots {
   using State = typename Rows::State;
+  static constexpr int kMinBlocksToFold = tuning::kMinRowwiseBlocksToFold;
 
   Rows rows;
   Tiling tiling;

@@ -19,10 +19,13 @@ inline constexpr int kTargetBlocks = 1024;
 inline constexpr int kRowwiseThreads = 128;
 inline constexpr int kMaxRowwiseEdges = 512;
 
+/// A row that spans more blocks than this is joined by a whole block, and not by one group.
+inline constexpr int kMostSerialJoins = 8;
 /// A row that spans many blocks has their carries folded, this many at a time, before the join.
 inline constexpr int kFoldBlocks = 64;
 /// With fewer blocks than this, the launch costs more than folding can save.
 inline constexpr int kMinBlocksToFold = 1536;
+inline constexpr int kMinRowwiseBlocksToFold = 3072;
 
 /// Per-edge results are routed (see edge_routes.hpp) if each is this small and all are this large.
 inline constexpr int kMaxRoutedRowBytes = 32;

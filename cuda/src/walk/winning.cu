@@ -167,8 +167,8 @@ void launch_with(const Walk& walk, LaunchChain& chain) {
   if (walk.product.ties == Ties::all) {
     return launch_terms<WinningTerms<T, V, P, kBatch, false, kIsWeighted>, kBlocks>(walk, chain);
   }
-  // The winners take as many registers again, and in narrow packets a whole one for each load.
-  constexpr int kFewer = P == 4 ? 1 : kBatch / 2;
+  // The winners take as many registers again, and more in pairs of 16-bit values.
+  constexpr int kFewer = sizeof(T) == 2 && V == 2 ? 1 : kBatch / 2;
   launch_terms<WinningTerms<T, V, P, kFewer, true, kIsWeighted>, kBlocks>(walk, chain);
 }
 

@@ -58,7 +58,7 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   }
   // A hub that spans so many blocks that their parts are folded.
   cases.push_back(cases.front());
-  cases.back().recipe.value().sizes["edges"] = 200'000;
+  cases.back().recipe.value().sizes["edges"] = 1'600'000;
   return cases;
 }
 

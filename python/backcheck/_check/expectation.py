@@ -28,12 +28,12 @@ class Expectation:
         self.oracle = oracle
         self._exact = {name: copy_of(values) for name, values in results.items()}
         self.values = {name: on_host(values) for name, values in self._exact.items()}
-        self.floors = {name: np.zeros(values.shape) for name, values in self.values.items()}
+        self._floors: Arrays = {}
         self._strays = {
             name: in_float64(library_of(values).zeros_like(values))
             for name, values in results.items()
         }
-        self._strays_on_host: Arrays = {}
+        self._allowances: Arrays = {}
         self._simulate, self._seed, self._rng = simulate, seed, np.random.default_rng(seed)
         self.simulations = 0
         self.cost = 0.0  # of the reference, as a tape counts it
@@ -42,9 +42,15 @@ class Expectation:
         self.draws: list[Draw] = []
 
     def allowance(self, name: str) -> Values:
-        if name not in self._strays_on_host:
-            self._strays_on_host[name] = on_host(_REACH * self._strays[name])
-        return np.asarray(self._strays_on_host[name] + self.floors[name])
+        if name not in self._allowances:
+            strays = on_host(_REACH * self._strays[name])
+            floor = self._floors.get(name)
+            self._allowances[name] = strays if floor is None else np.asarray(strays + floor)
+        return self._allowances[name]
+
+    def add_floor(self, name: str, floor: Values | float) -> None:
+        self._floors[name] = self._floors.get(name, np.zeros(())) + floor
+        self._allowances.clear()
 
     def as_rounded(self, name: str, number: int) -> Values:
         """One simulation whose errors are shared as real ones are. It widens no allowance."""
@@ -72,5 +78,5 @@ class Expectation:
             stray = abs(in_float64(values) - in_float64(exact))
             stray = xp.where(values == exact, 0, xp.where(xp.isnan(stray), math.inf, stray))
             self._strays[name] = xp.maximum(self._strays[name], stray)
-        self._strays_on_host.clear()
+        self._allowances.clear()
         self.simulations += 1

@@ -60,7 +60,7 @@ class Oracle:
         if any(largest_finite(output) > FORMATS[case.dtype].largest for output in outputs):
             expectation.may_overflow = True
             for key in case.wanted:
-                expectation.floors[gradient_name(key)][...] = np.inf
+                expectation.add_floor(gradient_name(key), np.inf)
         return expectation
 
     def _tape(self, arithmetic: Arithmetic, most_cost: float, least_terms: int = 1) -> Tape:
@@ -257,5 +257,5 @@ class Oracle:
             if values.dtype.kind == "f":
                 largest = largest_finite(values)
                 floor = rounding * max(largest, usual) + summing * extreme * max(1.0, largest)
-                expectation.floors[name] += MARGIN * floor + doubts.get(name, 0)
+                expectation.add_floor(name, MARGIN * floor + doubts.get(name, 0))
         return expectation

@@ -145,4 +145,4 @@ class Dropout:
             results = oracle.results(guessed, case.arrays, case.cotangents)
             for name in others:
                 is_moved = ~np.isclose(results[name], expectation.values[name], rtol=1e-9, atol=0)
-                expectation.floors[name][is_moved] = np.inf
+                expectation.add_floor(name, np.where(is_moved, np.inf, 0))
