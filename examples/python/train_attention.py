@@ -1,6 +1,7 @@
 """Trains two attention layers with backcheck's and with PyG's, from the same weights.
 
 The graph is as in train_gcn.py. Both sides drop the same edges, so their losses can be compared.
+That is done in float64: Adam makes a whole step of a float32 gradient that is only rounding.
 """
 
 import argparse
@@ -47,7 +48,7 @@ def train(layer: Any, graph: Any, edges: Tensor, steps: int, dropout: float) -> 
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
     torch.manual_seed(0)
-    model = Network(layer, graph.num_features, int(graph.y.max()) + 1, dropout).to(graph.x.device)
+    model = Network(layer, graph.num_features, int(graph.y.max()) + 1, dropout).to(graph.x)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
     seconds = []
     for _ in range(WARM_UP_STEPS + steps):
@@ -77,6 +78,7 @@ def main() -> int:
     parser.add_argument("--dropout", type=float, default=0.0, help="of the attention")
     options = parser.parse_args()
     graph = chosen_graph(options)
+    in_float64 = graph.clone().apply(Tensor.double, "x")
     agree = True
     for name in LAYERS:
         runs = compare(name, graph, options.steps, options.dropout)
@@ -86,7 +88,10 @@ def main() -> int:
             )
             step = f"{run.seconds * 1e3:8.3f} ms a step"
             print(f"{name:<16} {side:<10} loss {run.loss:.6f}  {step}{memory}")
-        ours, theirs = runs["backcheck"].loss, runs["PyG"].loss
+        theirs, ours = (
+            run.loss for run in compare(name, in_float64, options.steps, options.dropout).values()
+        )
+        print(f"{name:<16} in float64, loss {theirs:.9f} and {ours:.9f}")
         agree = agree and abs(ours - theirs) <= LOSS_TOLERANCE * theirs
     print("The losses agree." if agree else "The losses differ.")
     return 0 if agree else 1
