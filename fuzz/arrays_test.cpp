@@ -175,7 +175,7 @@ TEST(Fuzz, CaseFiles) {
     }
   }
   fuzz_arrays(samples, 2500, [&](const std::filesystem::path& path) {
-    const auto [op, c, implementation] = read_case(path, registry);
+    const auto [op, c, implementation, described] = read_case(path, registry);
     const auto specs = requested_specs(*op, c);
     for (const auto& [name, spec] : specs) {
       if (std::ranges::any_of(spec.shape, [](std::int64_t side) { return side > kSmall; })) return;

@@ -138,6 +138,15 @@ std::vector<const Operator*> Selection::operators(
     if (require) require(op);
     implementations(op);
   };
+  for (const Operator* op : registry_.operators()) {
+    const bool is_asked = names.empty() || std::ranges::any_of(names, [&](const auto& name) {
+                            return &registry_.find_operator(name) == op;
+                          });
+    if (op->is_hosted() && is_asked && registry_.implementations(*op).empty()) {
+      throw InvalidArgument(op->name + " has no kernel; give one with --function, or among the " +
+                            "suite's functions");
+    }
+  }
   std::vector<const Operator*> ops;
   for (const std::string& name : names) {
     add_once(ops, &registry_.find_operator(name));

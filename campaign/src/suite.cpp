@@ -144,6 +144,19 @@ Workload read_workload(const Json& json, const std::string& place, const path& f
   return workload;
 }
 
+/// Records tell results apart by name and type, so a namesake would hide the other's.
+void add_with_own_name(std::vector<Workload>& workloads, Workload added) {
+  const auto clashes = [&](const Workload& other) {
+    return other.op == added.op && other.name == added.name &&
+           (other.dtypes.empty() || added.dtypes.empty() ||
+            std::ranges::find_first_of(other.dtypes, added.dtypes) != other.dtypes.end());
+  };
+  const std::string name = added.name;
+  for (int n = 2; std::ranges::any_of(workloads, clashes); ++n)
+    added.name = name + "-" + std::to_string(n);
+  workloads.push_back(std::move(added));
+}
+
 Json parse(const std::string& text) {
   const auto limit_nesting = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     if (depth > kMostNesting) throw InvalidArgument("is nested deeper than a suite can be");
@@ -178,7 +191,7 @@ Suite suite_of(const Json& json, const path& folder, Registry& registry) {
   }
   for (const Json& entry : fields.list("workloads")) {
     const std::string place = "workloads[" + std::to_string(suite.workloads.size()) + "]";
-    suite.workloads.push_back(read_workload(entry, place, folder, registry));
+    add_with_own_name(suite.workloads, read_workload(entry, place, folder, registry));
   }
   return suite;
 }

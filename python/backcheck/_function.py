@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from backcheck import _returned
 from backcheck._arguments import OUTPUTS, grouped, keywords, names_taken
-from backcheck._errors import Unsupported
+from backcheck._errors import Unsupported, encodable
 from backcheck._frameworks import Array, Framework
 from backcheck._returned import WrongResult
 from backcheck._sparse import Sparse
@@ -50,13 +50,13 @@ class Function:
                         arguments.update(self._arguments(call))
                     self._run(call, arguments, is_timed)
             except Unsupported as refusal:
-                return "declined", str(refusal) or "the function raised Unsupported"
+                return "declined", encodable(str(refusal)) or "the function raised Unsupported"
             except WrongResult as wrong:
                 return "failed", str(wrong)
             except KeyboardInterrupt:
                 raise
             except BaseException as error:
-                return "failed", _describe(error)
+                return "failed", encodable(_describe(error))
             return None
 
         return launch

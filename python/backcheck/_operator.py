@@ -75,11 +75,15 @@ def _source_of(given: Named) -> str | None:
     """What the caller's code would write for it, if that can be told."""
     if isinstance(given, str):
         return repr(given)
-    own = name_of(given)
-    names = [n for scope in _callers_scopes() for n, value in scope.items() if value is given]
-    if own in names or getattr(given, "__name__", "") == "apply":
+    own, is_apply = name_of(given), getattr(given, "__name__", "") == "apply"
+    meant = getattr(given, "__self__", given) if is_apply else given
+    named = [pair for scope in _callers_scopes() for pair in scope.items()]
+    names = [name for name, value in named if value is meant or value is given]
+    if own in names:
         return own
-    return next((name for name in reversed(names) if name.isidentifier()), None)
+    homes = (name for name, v in named if inspect.ismodule(v) and vars(v).get(own) is meant)
+    in_a_module = next((f"{name}.{own}" for name in homes if name.isidentifier()), None)
+    return next((name for name in reversed(names) if name.isidentifier()), in_a_module)
 
 
 class OwnKernel:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from backcheck import _native
+from backcheck._errors import encodable
 from backcheck._host.host import Declared, Host
 from backcheck._kernel import Declarations, Kernel
 from backcheck._operator import function_of
@@ -59,7 +60,8 @@ def _serve_as_host(spec: dict[str, Any]) -> NoReturn:
         finally:
             if "paddle" in sys.modules:
                 sys.modules["paddle"].disable_signal_handler()
-        message.json = json.dumps({"outcome": outcome, "message": f"{spec['operator']}: {text}"})
+        text = encodable(f"{spec['operator']}: {text}")
+        message.json = json.dumps({"outcome": outcome, "message": text})
         return message
 
     _native.serve_as_host(answer)

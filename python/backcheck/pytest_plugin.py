@@ -59,7 +59,9 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(str(error)) from None
     if option.backcheck_record:
         option.backcheck_record = config.invocation_params.dir / option.backcheck_record
-        if not os.access(option.backcheck_record.parent, os.W_OK):
+        if option.backcheck_record.is_dir() or not os.access(
+            option.backcheck_record.parent, os.W_OK
+        ):
             raise pytest.UsageError(f"--backcheck-record: cannot write {option.backcheck_record}")
     config.stash[_RECORDS] = []
     _session.defaults = {
@@ -70,6 +72,20 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
+    yield from _keeping_records(item)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Iterator[None]:
+    """For runs that a module makes as it is imported, which every xdist worker repeats."""
+    is_first = os.getenv("PYTEST_XDIST_WORKER", "gw0") == "gw0"
+    if is_first:
+        yield from _keeping_records(collector)
+    else:
+        yield
+
+
+def _keeping_records(item: pytest.Item | pytest.Collector) -> Iterator[None]:
     """A result's name has its test's, since many tests may judge one kernel."""
     own: list[Record] = []
 

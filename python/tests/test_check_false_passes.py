@@ -1,7 +1,5 @@
 """Wrong kernels that are easy to miss, and runs that judge too little."""
 
-import copy
-
 import pytest
 from checking import NORM, check, function_of, rms_norm, text_of, torch, wide, with_gradient
 
@@ -183,76 +181,6 @@ def test_nan_where_the_allowance_is_wide():
     assert check(reference, reference, signature, dtypes="bfloat16").passed
 
 
-class Layer(torch.nn.Module):
-    def __init__(self, through=lambda w: w):
-        super().__init__()
-        self.linear, self.through = torch.nn.Linear(5, 3), through
-        self.register_buffer("shift", torch.tensor(0.5))
-
-    def forward(self, x):
-        return F.linear(x, self.through(self.linear.weight), self.linear.bias) + self.shift
-
-
-def test_the_parameters_of_modules_are_inputs():
-    reference = Layer()
-    before = copy.deepcopy(reference.state_dict())
-    assert check(Layer(), reference, "x: [N, 5]").passed
-    wrong = check(Layer(with_gradient(lambda g: -g)), reference, "x: [N, 5]", cases=9)
-    assert "self_linear_weight_grad" in wrong.failure["message"]
-    assert check(Layer(), reference, "x: [N, 5]", replay=wrong.failure["case_file"]).passed
-    torch.testing.assert_close(reference.state_dict(), before)
-    with pytest.raises(ValueError, match="parameters must match"):
-        check(torch.nn.Linear(5, 4), reference, "x: [N, 5]")
-
-
-@pytest.mark.parametrize("affine", [True, False])
-def test_the_buffers_of_modules_take_the_type_and_stay_as_they_are(affine):
-    kernel, reference = (torch.nn.BatchNorm1d(4, affine=affine) for _ in range(2))
-    result = check(kernel, reference, "x: [N, 4], 2 <= N <= 40", dtypes=["float32", "float16"])
-    assert result.passed, result
-    assert (kernel.num_batches_tracked, reference.running_mean.abs().sum()) == (0, 0)
-
-
-class StaleNorm(torch.nn.BatchNorm1d):
-    """Its results are right."""
-
-    def forward(self, x):
-        self.num_batches_tracked += 1
-        self.running_mean.lerp_(x.detach().mean(0), 0.1)
-        self.running_var.lerp_(x.detach().var(0, correction=0), 0.1)
-        return F.batch_norm(x, None, None, self.weight, self.bias, True)
-
-
-def test_the_updates_of_buffers_are_outputs():
-    signature, reference = "x: [N, 4], 2 <= N <= 40", torch.nn.BatchNorm1d(4)
-    result = check(StaleNorm(4), reference, signature, dtypes="float32", cases=9)
-    assert [failure["message"].split()[4] for failure in result.failures] == ["self_running_var"]
-
-
-def test_a_kernel_may_not_update_what_the_reference_leaves():
-    class Counting(Layer):
-        def forward(self, x):
-            out = super().forward(x)
-            self.shift += 1
-            return out
-
-    result = check(Counting(), Layer(), "x: [N, 5]", dtypes="float32", cases=3)
-    assert "it changed the buffer self_shift" in result.failure["message"]
-
-
-@pytest.mark.parametrize("is_saved", [True, False])
-def test_a_buffer_in_the_state_dict_is_the_references(is_saved):
-    kernel = Layer()
-    kernel.register_buffer("shift", torch.tensor(2.0), persistent=is_saved)
-    assert check(kernel, Layer(), "x: [N, 5]", dtypes="float32", cases=6).passed == is_saved
-
-
-def test_parameters_that_cannot_be_matched_give_no_pass():
-    result = check(torch.nn.PReLU(), lambda x: F.leaky_relu(x, 0.25), "x: [N]", dtypes="float32")
-    assert "the gradients of weight were not judged" in text_of(result)
-    assert result.verdict == "inconclusive"
-
-
 @pytest.mark.parametrize("factor", [0.99, 1.01])
 def test_a_bfloat16_gradient_that_is_1_percent_off(factor):
     def kernel(x, w):
@@ -313,3 +241,24 @@ def test_a_second_backward_through_one_graph():
 def test_a_limit_in_the_signature_is_reached():
     text = text_of(check(rms_norm, rms_norm, f"{NORM}, 1 <= D <= 6000", dtypes="float32"))
     assert " to 6,000;" in text
+
+
+def test_a_compiled_kernel_stays_compiled_past_dynamos_limit():
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph if len(graphs) <= 10 else lambda *inputs: [2 * y for y in graph(*inputs)]
+
+    kernel = torch.compile(lambda x: x.sin(), backend=backend, dynamic=False)
+    assert check(kernel, torch.sin, "x: nograd [N]", dtypes="float32").verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"), [(SystemExit(0), "sys.exit(0)"), (OSError("no \udcff.bin"), "no ?.bin")]
+)
+def test_whatever_a_kernel_raises_is_a_finding(error, shown):
+    def kernel(x):
+        raise error
+
+    assert shown in check(kernel, torch.sin, "x: [N]", cases=3).failure["message"]

@@ -1,6 +1,7 @@
 """A user's own operator on the command line, from a suite file."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -67,9 +68,15 @@ def test_a_crash_is_saved_replayed_and_can_be_known():
     assert "double on double: PASSED" in text
     assert 'type="crash"' in Path("junit.xml").read_text()
     replay = shlex.split(text.split("  replay: ")[1].splitlines()[0])
-    again = subprocess.run(replay, capture_output=True, text=True, check=False)
+    fresh = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    again = subprocess.run(replay, capture_output=True, text=True, check=False, env=fresh)
     assert (again.returncode, "N=5 " in again.stdout) == (1, True), again.stderr
-    assert "bring that with --suite" in backcheck("replay", replay[2], status=2)
+    case = replay[replay.index("replay") + 1]
+    assert "a case of double, an operator of your own" in backcheck("replay", case, status=2)
+    assert "a case of double\n" in backcheck("inspect", case)
+    renamed = suite(DOUBLE | {"name": "twice"}, "double")
+    assert "twice on double" in backcheck("replay", case, *renamed, "--impl", "double")
+    suite(DOUBLE, "crashes", "double")
 
     saved = ["--saved-cases", "backcheck-cases", "--where", "N=2", "--impl", "crashes"]
     assert "saved case " in backcheck("verify", *flags, *saved, status=1)
@@ -141,3 +148,27 @@ def test_a_sanitizer_sees_past_pytorch_s_cache(function, status):
     shutil.copy(own.__file__, "kernels.py")
     text = backcheck("replay", case, *flags, "--device", "cuda", "--sanitize", status=status)
     assert ("sanitizer: Invalid" in text) == bool(status)
+
+
+def test_shards_of_two_signatures_do_not_join():
+    for shard, signature in enumerate([own.PLAIN, own.PLAIN + ", N <= 4"], 1):
+        flags = [*suite(DOUBLE | {"signature": signature}, "double"), "--cases", 8, "--seed", 3]
+        backcheck("verify", *flags, "--shard", f"{shard}/2", "--json", f"{shard}.json")
+    assert "N <= 4" in backcheck("merge", "1.json", "2.json", "--out", "joined.json", status=2)
+
+
+def test_an_operator_without_a_kernel_is_refused():
+    assert "double has no kernel" in backcheck("verify", *suite(DOUBLE), status=2)
+
+
+def test_workloads_of_one_name_stay_apart():
+    twins = [{"operator": "double", "name": "w", "where": [f"N={n}"]} for n in (2, 3)]
+    text = backcheck("verify", *suite(DOUBLE, "double", workloads=twins), "--cases", 6)
+    assert all(f"double on double with {name}: PASSED" in text for name in ("w", "w-2"))
+
+
+def test_an_audit_has_no_baseline_for_gradients_that_the_reference_lacks():
+    backcheck("audit", *suite(DOUBLE, "double"), "--dtype", "float32", "--json", "audit.json")
+    baseline = [a for a in read("audit.json")["audits"] if a["implementation"] == "reference"]
+    assert baseline
+    assert "x_grad" not in json.dumps(baseline)

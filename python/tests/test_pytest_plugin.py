@@ -15,6 +15,8 @@ import os, pathlib, pytest, backcheck
 def double(x):
     return 2 * x
 
+backcheck.check(double, double, "x: nograd [N]")
+
 @pytest.mark.parametrize("factor", [2, 2.0, 3])
 def test_kernel(factor):
     worker = os.getenv("PYTEST_XDIST_WORKER", "main")
@@ -46,11 +48,12 @@ def test_one_record_has_every_run_under_the_sessions_seed_and_budget(workers):
     flags = ["--backcheck-seed=7", "--backcheck-cases=9", "--backcheck-record=all.json"]
     assert "1 failed, 3 passed" in run_tests(*flags, *workers, status=1)
     runs = {
-        v["input"].removeprefix("test_mine.py::test_"): (v["verdict"], v["seed"], v["request"])
+        v["input"].removeprefix("test_mine.py::test_"): (v["verdict"], v["seed"], v["request"][:9])
         for v in json.loads(Path("all.json").read_text())["verifications"]
     }
     assert runs.pop("its_own_budget, run 2")[:2] == ("passed", 7)
     assert runs == {
+        "test_mine.py": ("passed", 7, "--cases 9"),
         "kernel[2]": ("passed", 7, "--cases 9"),
         "kernel[2.0]": ("passed", 7, "--cases 9"),
         "kernel[3]": ("failed", 7, "--cases 9"),
@@ -68,6 +71,7 @@ def test_one_record_has_every_run_under_the_sessions_seed_and_budget(workers):
         "--backcheck-cases=0",
         "--backcheck-time=x",
         "--backcheck-record=no/r",
+        "--backcheck-record=.",
         "--backcheck-gpus",
         "--backcheck-seed=-1",
     ],

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <backcheck/core/detail/checks.hpp>
+#include <backcheck/harness/host.hpp>
 #include <backcheck/harness/limits.hpp>
 
 #include "files/fields.hpp"
@@ -119,14 +120,24 @@ const Operator* users_operator(const Registry& registry, const Arrays& arrays,
                                const Attributes& labels) {
   if (!arrays.contains(kSignature)) return nullptr;
   const std::string text = text_of(arrays, kSignature);
+  const std::string name = labels.contains("operator") ? labels.text("operator") : "";
+  std::vector<const Operator*> alike;
   for (const Operator* op : registry.operators()) {
     if (!op->is_hosted()) continue;
-    if (labels.contains("operator") ? labels.text("operator") == detail::lower_case(op->name)
-                                    : op->signature->text == text)
-      return op;
+    if (name == detail::lower_case(op->name)) return op;
+    if (op->signature->text == text) alike.push_back(op);
   }
-  throw InvalidArgument("this is a case of an operator of your own, with the signature `" + text +
+  // `check` names an operator after its reference, and a suite need not.
+  if (alike.size() == 1 || (name.empty() && !alike.empty())) return alike.front();
+  throw InvalidArgument("this is a case of " + (name.empty() ? "" : excerpt(name) + ", ") +
+                        "an operator of your own, with the signature `" + text +
                         "`; bring that with --suite or --operator, or in Python as `operator`");
+}
+
+std::shared_ptr<const Operator> described_operator(Arrays arrays) {
+  migrate(arrays);
+  const std::string name = text_of(arrays, "operator");
+  return hosted_operator(name.empty() ? "check" : name, "unknown", text_of(arrays, kSignature));
 }
 
 void add_hosted_entries(const Operator& op, const Case& c, Arrays& arrays) {

@@ -20,4 +20,7 @@ void add_hosted_entries(const Operator& op, const Case& c, Arrays& arrays);
 Case assemble_hosted(const Operator& op, Arrays arrays, const Attributes& labels,
                      const std::string& outputs);
 
+/// As far as a case's file tells it, which is enough to read the case and not to judge it.
+std::shared_ptr<const Operator> described_operator(Arrays arrays);
+
 }  // namespace backcheck::harness

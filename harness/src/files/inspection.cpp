@@ -8,6 +8,7 @@
 #include <backcheck/harness/inspection.hpp>
 
 #include "files/archive.hpp"
+#include "files/hosted_case.hpp"
 #include "files/npy.hpp"
 #include "files/pattern_formats.hpp"
 
@@ -28,6 +29,17 @@ bool holds_case(const Archive& archive, const Registry& registry) {
 
 std::variant<Pattern, SavedCase> read_pattern_or_case(const std::filesystem::path& path,
                                                       const Registry& registry) {
+  const auto is_hosted = [&] {
+    const Archive archive(path);
+    return archive.contains("conduct.signature") || archive.contains("check.signature");
+  };
+  if (is_archive(path) && naming(path, is_hosted)) {
+    const Arrays arrays = read_npz(path);
+    const auto op = naming(path, [&] { return described_operator(arrays); });
+    SavedCase saved = read_case(path, registry, op.get());
+    saved.described = op;
+    return saved;
+  }
   if (is_archive(path) && naming(path, [&] { return holds_case(Archive(path), registry); })) {
     return read_case(path, registry);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -41,6 +42,10 @@ std::string command_for(const Implementation& implementation, std::vector<std::s
   const Hosting& hosting = implementation.hosting;
   if (hosting.in_process && hosting.flags.empty()) return "";
   words.insert(words.end(), hosting.flags.begin(), hosting.flags.end());
+  // A fresh shell would not find the modules that this one's setting found.
+  const char* modules = std::getenv("PYTHONPATH");
+  if (modules != nullptr && std::ranges::count(hosting.flags, "--python") > 0)
+    words.insert(words.begin(), {"env", std::string("PYTHONPATH=") + modules});
   std::ranges::transform(words, words.begin(), shell_quoted);
   return fmt::format("{}", fmt::join(words, " "));
 }

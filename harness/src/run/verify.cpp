@@ -10,6 +10,7 @@
 #include <backcheck/harness/crash_note.hpp>
 #include <backcheck/harness/device.hpp>
 #include <backcheck/harness/parallel.hpp>
+#include <backcheck/harness/signature.hpp>
 #include <backcheck/harness/verify.hpp>
 
 #include "run/refill.hpp"
@@ -59,6 +60,7 @@ std::string request_of(const Operator& op, const VerifyOptions& options) {
   for (const auto& [name, values] : options.where.clauses()) {
     flags.push_back(fmt::format("--where {}={}", name, fmt::join(values, ",")));
   }
+  if (op.is_hosted()) flags.push_back("--signature " + op.signature->text);
   if (options.only_working_sizes) flags.emplace_back("--working-sizes");
   if (options.large) flags.emplace_back("--large");
   if (!options.workers.sanitizer.empty()) {

@@ -3,7 +3,8 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -91,6 +92,15 @@ def _writable(leaf: Array) -> Array:
     return _alias()(leaf)
 
 
+@contextmanager
+def _without_exit() -> Iterator[None]:
+    """A status of 0 from the function would be the run's, and look like a pass."""
+    try:
+        yield
+    except SystemExit as error:
+        raise RuntimeError(f"it called sys.exit({error.code!r})") from None
+
+
 @dataclass(frozen=True)
 class Forward:
     outputs: Tensors
@@ -133,8 +143,8 @@ class Function:
 
     def run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
         in_its_mode = in_float_mode(self._float_mode)
-        forward = in_its_mode(self._run)(case, tensors, wanted)
-        pullback = forward.pullback and in_its_mode(forward.pullback)
+        forward = _without_exit()(in_its_mode(self._run))(case, tensors, wanted)
+        pullback = forward.pullback and _without_exit()(in_its_mode(forward.pullback))
         return Forward(forward.outputs, pullback, forward.dirty)
 
     def _run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
@@ -156,8 +166,9 @@ class Function:
         outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
-        if call and isinstance(call.func, modules.Bound):
-            outputs |= self._updates(call.func, case)
+        module = call.func if call and isinstance(call.func, modules.Bound) else None
+        if module:
+            outputs |= self._updates(module, case)
         self._dirty |= {
             key for key, history in histories.items() if given[key].grad_fn is not history
         }
@@ -166,15 +177,21 @@ class Function:
             k for k in given.keys() - leaves if any(given[k] is y for y in outputs.values())
         }
         retains = case.probe == SECOND_BACKWARD
-        return Forward(outputs, functools.partial(self._autograd, outputs, leaves, retains), dirty)
+        backward = functools.partial(self._autograd, outputs, leaves, retains)
+        return Forward(outputs, module.installed()(backward) if module else backward, dirty)
 
     def _updates(self, module: modules.Bound, case: Case) -> Tensors:
         updated = self.signature.updated
         if not self._is_kernel:
-            updated |= module.changed()
+            for key in module.changed():
+                twin, own = self.signature.state[key]
+                if twin is not None:
+                    updated.add(key)
+                elif own.is_floating_point():  # a count of batches alone is no result
+                    self.signature.unmatched.add(key)
         elif case.probe != CAPTURE and (others := module.changed() - updated):
             raise WrongResult(f"it changed the buffer {min(others)}, and the reference did not")
-        return {name: values for name, values in module.state().items() if name in updated}
+        return {name: values.clone() for name, values in module.state().items() if name in updated}
 
     def _call(self, case: Case, tensors: Tensors) -> Any:
         if not case.derivative:

@@ -1,3 +1,4 @@
+import contextlib
 import dis
 import re
 import traceback
@@ -29,7 +30,8 @@ class Finding(Exception):
 def traceback_of(error: BaseException) -> str:
     """Without our own frames."""
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]
+    hidden = (*_OURS, contextlib.__file__)
+    theirs = [frame for frame in frames if not frame.filename.startswith(hidden)]
     lines = [*traceback.format_list(theirs[-6:]), *traceback.format_exception_only(error)]
     return "".join(lines).rstrip()
 

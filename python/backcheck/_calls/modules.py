@@ -1,11 +1,15 @@
 """Makes the parameters of two `torch.nn.Module`s inputs, and their buffers' updates outputs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from backcheck._calls.signature import Signature, Tensor
+
+# Of each submodule: its attributes, parameters and buffers.
+Contents = dict[Any, tuple[dict[str, Any], ...]]
 
 
 def module_of(function: Any) -> Any:
@@ -26,39 +30,99 @@ def _key_of(name: str) -> str:
 
 def _parameters(function: Any) -> dict[str, Any]:
     module = module_of(function)
-    named = module.named_parameters() if module is not None else ()
-    return {_plain(name): p for name, p in named if p.is_floating_point()}
+    return {_plain(n): p for n, p in module.named_parameters()} if module is not None else {}
 
 
-def _match_buffers(signature: Signature, kernel: Any, reference: Any) -> None:
-    """A buffer in the state dict is state, as a parameter is. Any other is part of the function."""
-    modules = module_of(kernel), module_of(reference)
-    ours, theirs = ({_plain(name): b for name, b in m.named_buffers()} for m in modules)
-    signature.buffers = ours.keys() & theirs.keys()
-    saved = signature.buffers.intersection(*(map(_plain, m.state_dict()) for m in modules))
-    signature.state = {n: theirs[n] for n in sorted(saved) if ours[n].shape == theirs[n].shape}
+def _is_drawn(tensor: Any) -> bool:
+    """Quantized weights are constants."""
+    return bool(tensor.is_floating_point()) and tensor.element_size() > 1
+
+
+def _state_of(module: Any) -> dict[str, Any]:
+    """What a checkpoint holds and no case draws. Any other buffer is part of the function."""
+    saved = module.state_dict().keys()
+    named = {n: p for n, p in module.named_parameters() if not _is_drawn(p)}
+    return {_plain(n): t for n, t in (named | dict(module.named_buffers())).items() if n in saved}
+
+
+def _match_state(signature: Signature, kernel: Any, reference: Any) -> None:
+    signature.buffers = {_plain(n) for n, _ in kernel.named_buffers()} & {
+        _plain(n) for n, _ in reference.named_buffers()
+    }
+    ours, theirs = _state_of(kernel), _state_of(reference)
+    spare = [tensor for name, tensor in ours.items() if name not in theirs]
+    for name, tensor in theirs.items():
+        if name in ours:
+            found = [ours[name]]
+        else:  # only equal values show that two names mean one thing
+            found = [t for t in spare if _same(t.double().cpu(), tensor.double().cpu())]
+        twin = next((t for t in found if _are_alike(t, tensor)), None)
+        spare = [t for t in spare if t is not twin]
+        signature.state[_key_of(name)] = twin, tensor
+
+
+def _are_alike(a: Any, b: Any) -> bool:
+    return bool(a.shape == b.shape and (a.dtype == b.dtype or (_is_drawn(a) and _is_drawn(b))))
 
 
 def add_parameters(signature: Signature, kernel: Any, reference: Any) -> list[str]:
     """Adds those that both have. Returns the names of those whose gradients cannot be judged."""
-    ours, theirs = _parameters(kernel), _parameters(reference)
-    if module_of(kernel) is None or module_of(reference) is None:
-        return [name for name, p in (ours | theirs).items() if p.requires_grad]
-    if ours.keys() != theirs.keys() and len(ours) == len(theirs):
-        theirs = dict(zip(ours, theirs.values(), strict=True))
-    shapes = [{name: list(p.shape) for name, p in side.items()} for side in (ours, theirs)]
-    if shapes[0] != shapes[1]:
+    every = _parameters(kernel), _parameters(reference)
+    are_modules = module_of(kernel) is not None and module_of(reference) is not None
+    unjudged = [
+        name
+        for name, p in (every[0] | every[1]).items()
+        if p.requires_grad and not (are_modules and _is_drawn(p))
+    ]
+    if not are_modules:
+        return unjudged
+    ours, theirs = ({n: p for n, p in side.items() if _is_drawn(p)} for side in every)
+    spare = (p for name, p in theirs.items() if name not in ours)
+    twins = {name: theirs[name] if name in theirs else next(spare, None) for name in ours}
+    if len(ours) != len(theirs) or any(
+        p is None or p.shape != ours[n].shape for n, p in twins.items()
+    ):
+        shapes = [{name: list(p.shape) for name, p in side.items()} for side in (ours, theirs)]
         raise ValueError(
             "the modules' parameters must match, by name or in order: "
             f"fn has {shapes[0]}, and the reference {shapes[1]}"
         )
-    _match_buffers(signature, kernel, reference)
-    for name, parameter in theirs.items():
-        key = _key_of(name)
-        is_trained = parameter.requires_grad and ours[name].requires_grad
-        signature.parameters[key] = (ours[name], parameter)
-        signature.tensors.append(Tensor(key, has_gradient=is_trained))
-    return [n for n, p in theirs.items() if p.requires_grad != ours[n].requires_grad]
+    _match_state(signature, module_of(kernel), module_of(reference))
+    for name in theirs if theirs.keys() == ours.keys() else ours:
+        twin: Any = twins[name]
+        is_trained = ours[name].requires_grad, twin.requires_grad
+        signature.parameters[_key_of(name)] = ours[name], twin
+        signature.tensors.append(Tensor(_key_of(name), has_gradient=all(is_trained)))
+        unjudged += [name] * (is_trained[0] != is_trained[1])
+    return unjudged
+
+
+def vary_statistics(signature: Signature) -> None:
+    """A new module's are 0 and 1, at which a kernel that ignores them is right."""
+    signature.varied = {
+        key
+        for key, (twin, tensor) in signature.state.items()
+        if twin is not None and _is_drawn(tensor) and tensor.numel() > 1
+        if key in signature.updated or key.endswith(("running_mean", "running_var"))
+    }
+
+
+def _contents_of(module: Any) -> Contents:
+    return {
+        m: (dict(vars(m)), dict(m._parameters.items()), dict(m._buffers.items()))
+        for m in module.modules()
+    }
+
+
+def _install(contents: Contents) -> None:
+    for module, (attributes, *tensors) in contents.items():
+        module.__dict__.clear()
+        module.__dict__.update(attributes)
+        for slots, held in zip((module._parameters, module._buffers), tensors, strict=True):
+            for name in dict(slots.items()).keys() - held:
+                del slots[name]
+            for name, tensor in held.items():
+                slots[name] = tensor
 
 
 class Bound:
@@ -68,38 +132,62 @@ class Bound:
         self, function: Any, signature: Signature, tensors: dict[str, Any], dtype: str
     ) -> None:
         torch = sys.modules["torch"]
+        self._function, self._module = function, module_of(function)
         given = {id(p): tensors[key] for key, pair in signature.parameters.items() for p in pair}
+        keys = {id(t): key for key, pair in signature.state.items() for t in pair}
         typed = (tensors[t.key] for t in signature.tensors if t.dtype is None and t.key in tensors)
         like = next(typed, next(iter(tensors.values())))
-        self._holder = holder = torch.nn.Module()
-        holder.module, holder.forward = module_of(function), lambda *a, **k: function(*a, **k)
-        self._tensors = {n: given[id(p)] for n, p in holder.named_parameters() if id(p) in given}
-        self._state = {}  # each output's name in `_tensors`, and its values before the call
-        for path, own in holder.named_buffers():
-            name = _plain(path.removeprefix("module."))
-            buffer = signature.state.get(name, own)
-            if not own.is_floating_point():
-                buffer = buffer.to(own.dtype)
-            elif name in (signature.buffers or ()):
-                buffer = buffer.to(getattr(torch, dtype)).to(like.dtype)  # as `module.to` would
+        self._before = {}
+        for name, own in (*self._module.named_parameters(), *self._module.named_buffers()):
+            if id(own) in given:
+                continue
+            key = keys.get(id(own))
+            tensor = (signature.state[key][1] if key else own).detach().to(like.device)
+            if key in signature.varied:
+                steps = torch.arange(tensor.numel(), device=like.device) % 4 + 1
+                tensor = tensor + steps.reshape(tensor.shape) / 8
+            if not _is_drawn(own):
+                tensor = tensor.to(own.dtype)
+            elif key or _plain(name) in (signature.buffers or ()):
+                tensor = tensor.to(getattr(torch, dtype)).to(like.dtype)  # as `module.to` would
             elif like.dtype == torch.float64:
-                buffer = buffer.double()
-            buffer = buffer.to(like.device)
-            self._tensors[path] = buffer.clone()
-            if name in signature.state:
-                self._state[_key_of(name)] = path, buffer
+                tensor = tensor.double()
+            given[id(own)] = tensor.clone()
+            if key:
+                self._before[key] = tensor
+        self._contents = _contents_of(self._module)
+        self._places: dict[str, tuple[Any, str]] = {}  # of the state
+        for module, (_, parameters, buffers) in self._contents.items():
+            self._places |= {
+                keys[id(t)]: (module, n)
+                for n, t in buffers.items()
+                if t is not None and id(t) in keys
+            }
+            for slots in (parameters, buffers):
+                slots |= {name: given[id(t)] for name, t in slots.items() if t is not None}
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        """For the backward too, in which a checkpoint runs the forward again."""
+        own = _contents_of(self._module)
+        _install(self._contents)
+        try:
+            yield
+        finally:
+            self._contents = _contents_of(self._module)
+            _install(own)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call = sys.modules["torch"].func.functional_call
-        return call(self._holder, self._tensors, args, kwargs)
+        with self.installed():
+            return self._function(*args, **kwargs)
 
     def state(self) -> dict[str, Any]:
-        return {key: self._tensors[path].detach() for key, (path, _) in self._state.items()}
+        now = {key: self._contents[m][2].get(name) for key, (m, name) in self._places.items()}
+        return {key: tensor.detach() for key, tensor in now.items() if tensor is not None}
 
     def changed(self) -> set[str]:
         """By their values, since neither a batch norm nor a Triton kernel counts its writes."""
-        now = self.state()
-        return {key for key, (_, before) in self._state.items() if not _same(now[key], before)}
+        return {key for key, now in self.state().items() if not _same(now, self._before[key])}
 
 
 def _same(a: Any, b: Any) -> bool:

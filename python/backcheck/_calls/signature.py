@@ -38,5 +38,7 @@ class Signature:
         self.parameters: dict[str, tuple[Any, Any]] = {}
         self.returned_dtypes: dict[str, str] = {}  # by the reference, for inputs in float64
         self.buffers: set[str] | None = None  # those that both have, if both are modules
-        self.state: dict[str, Any] = {}  # the reference's own, of those in both state dicts
+        self.state: dict[str, tuple[Any, Any]] = {}  # the kernel's or None, and the reference's
+        self.varied: set[str] = set()  # of that state, what gets other values than its own
+        self.unmatched: set[str] = set()  # what the reference changes and the kernel lacks
         self.updated: set[str] = set()  # of that state, the outputs' names for what it changes

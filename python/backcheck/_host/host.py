@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +35,7 @@ from backcheck._check.judge import MOST_SIMULATIONS, QUICK_SIMULATIONS, count_st
 from backcheck._check.oracle import TAPED, WITH_A_COST, WITH_AUTOGRAD
 from backcheck._check.randomness import UnknownDraws
 from backcheck._check.simulation import TooLarge
-from backcheck._errors import Unsupported
+from backcheck._errors import Unsupported, encodable
 from backcheck._host import autotuning, layouts
 from backcheck._host.detection import device_oracle_for, kernel_framework, oracle_for
 from backcheck._host.examiner import NO_LIMIT, Examiner, NoReference
@@ -69,6 +71,13 @@ class Declared:
 
 def _form_of(case: Case) -> str:
     return repr((case.scalars, case.probe, list(case.arrays)))
+
+
+def _always_compiled() -> AbstractContextManager[object]:
+    """Past 8 shapes, `torch.compile` would run the function eagerly, and that would be judged."""
+    dynamo = sys.modules.get("torch._dynamo")
+    limits = dict.fromkeys(("cache_size_limit", "accumulated_cache_size_limit"), 2**20)
+    return dynamo.config.patch(limits) if dynamo else nullcontext()
 
 
 class Host:
@@ -109,7 +118,7 @@ class Host:
     def answer(self, message: Message) -> Message:
         query = json.loads(message.json)
         # The judge works with NaN and infinity on purpose.
-        with np.errstate(all="ignore"), in_float_mode():
+        with np.errstate(all="ignore"), in_float_mode(), _always_compiled():
             try:
                 fields = {"outcome": "held"} | getattr(self, f"_{query['action']}")(query, message)
             except Finding as finding:
@@ -126,7 +135,7 @@ class Host:
                 if not is_out_of_memory(error):
                     raise
                 fields = {"outcome": "too large"}
-        message.json = json.dumps(fields)
+        message.json = encodable(json.dumps(fields, ensure_ascii=False))
         return message
 
     def _fields_of(self, finding: Finding) -> Fields:
@@ -166,6 +175,7 @@ class Host:
         names.sort(key=lambda name: name != target.name or name == "numpy")
         names = [query["oracle"]] if query["oracle"] else names
         oracle = oracle_for(self._reference, signature, self._trials, names)
+        modules.vary_statistics(signature)
         both_are_taped = {target.name, oracle.framework.name} <= set(TAPED)
         if declared.order == 2 and not both_are_taped:
             raise ValueError("order: 2 needs a function and a reference in PyTorch or JAX")
@@ -205,6 +215,10 @@ class Host:
             f"the gradients of {', '.join(self._unjudged)} were not judged; give two modules "
             "alike, or functions that take the parameters as arguments"
         )
+        unmatched = (
+            f"the reference updates {', '.join(sorted(signature.unmatched))}, and fn has no such "
+            "buffer; give it one of that name and shape, or of equal values"
+        )
         not_run += ["training sizes, which need both functions in PyTorch"] * (
             is_large and not takes_copies
         )
@@ -233,7 +247,8 @@ class Host:
                 "has_autograd": oracle.framework.name in WITH_AUTOGRAD,
                 "not_run": not_run,
                 "remarks": remarks,
-                "shortfalls": [unjudged] * bool(self._unjudged),
+                "shortfalls": [unjudged] * bool(self._unjudged)
+                + [unmatched] * bool(signature.unmatched),
             }
         }
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from backcheck._calls.case import Case, put
+from backcheck._calls.case import Case, gradient_name, put
 from backcheck._calls.finding import Finding
 from backcheck._calls.formats import FORMATS, Answer
 from backcheck._check.judge import MOST_SIMULATIONS, QUICK_SIMULATIONS, judge
+from backcheck._check.oracle import WITH_AUTOGRAD
 from backcheck._errors import Unsupported
 from backcheck._host.examiner import Examiner
 
@@ -23,6 +24,9 @@ def measure(
             answers = {n: Answer(*pair) for n, pair in expectation.oracle.in_own_type(case).items()}
         except Exception as error:
             raise Unsupported(f"it does not run in {case.dtype}: {error}") from None
+        if expectation.oracle.framework.name not in WITH_AUTOGRAD:
+            gradients = set(map(gradient_name, case.wanted))
+            answers = {name: answer for name, answer in answers.items() if name not in gradients}
     finding = None
     try:
         simulations = QUICK_SIMULATIONS if is_quick else MOST_SIMULATIONS

@@ -12,7 +12,8 @@ inline constexpr std::int64_t kCaseFormatVersion = 3;
 struct SavedCase {
   const Operator* op;
   Case c;
-  std::string implementation;  ///< the one that failed on it, if any did
+  std::string implementation;                   ///< the one that failed on it, if any did
+  std::shared_ptr<const Operator> described{};  ///< `op`, if no registry owns it
 };
 
 void write_case(const std::filesystem::path& path, const SavedCase& saved);
