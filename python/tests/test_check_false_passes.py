@@ -262,3 +262,12 @@ def test_whatever_a_kernel_raises_is_a_finding(error, shown):
         raise error
 
     assert shown in check(kernel, torch.sin, "x: [N]", cases=3).failure["message"]
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
+def test_each_size_is_1_in_each_type(axis, dtype):
+    def kernel(x):
+        return -x if x.shape[axis] == 1 and x.dtype == dtype else x.clone()
+
+    assert check(kernel, torch.clone, "x: nograd [N, D]", cases=120).verdict == "failed"

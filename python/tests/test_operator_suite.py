@@ -172,3 +172,8 @@ def test_an_audit_has_no_baseline_for_gradients_that_the_reference_lacks():
     baseline = [a for a in read("audit.json")["audits"] if a["implementation"] == "reference"]
     assert baseline
     assert "x_grad" not in json.dumps(baseline)
+
+
+def test_inspect_opens_a_case_of_checks_first_format():
+    file = Path(__file__).with_name("saved") / "check-case-format-1.npz"
+    assert backcheck("inspect", file).startswith("a case of check\n")

@@ -11,6 +11,7 @@ namespace {
 
 /// In blocks. It is late, so that a fault in the values is met first.
 constexpr std::int64_t kEmptyEvery = 23;
+constexpr std::int64_t kFirstWithASizeOfOne = 24;
 
 /// All but a few elements along the longest axis are masked: the last few, or else the first.
 void add_long_run(const Operand& input, const Scalars& scalars, bool leads, Case& c) {
@@ -87,6 +88,16 @@ void add_due_probe(const std::vector<std::string>& probes, std::int64_t number, 
     c.conduct.probe = kTorchProbes[0];
 }
 
+/// Triton and `torch.compile` make other code for a size of 1, so each size is 1 in each type.
+Scalars with_size_of_one(const Signature& signature, const Scalars& drawn, std::int64_t turn,
+                         Draw& draw) {
+  if (turn >= std::ssize(signature.sizes)) return drawn;
+  Scalars aims;
+  for (const std::string& name : signature.sizes) aims[name] = drawn.at(name);
+  aims[*std::next(signature.sizes.begin(), turn)] = std::int64_t{1};
+  return scalars_near(signature, aims, {}, draw, std::nullopt).value_or(drawn);
+}
+
 }  // namespace
 
 std::int64_t Generator::first_blocks() const {
@@ -113,6 +124,8 @@ Block Generator::block(std::int64_t number, int attempt) const {
                     .turn = is_first ? std::optional(number) : std::nullopt});
   if (!scalars) throw no_sizes_error(signature);
   Block block{dtypes[number % dtypes.size()], *scalars};
+  if (const std::int64_t since = number - kFirstWithASizeOfOne; since >= 0)
+    block.scalars = with_size_of_one(signature, *scalars, since / std::ssize(dtypes), draw);
   for (const Operand& input : signature.inputs) {
     if (input.is("optional") && (is_first ? number % 2 == 1 : draw.chance(0.4)))
       block.absent.insert(input.name);
