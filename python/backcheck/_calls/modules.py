@@ -46,23 +46,21 @@ def _state_of(module: Any) -> dict[str, Any]:
 
 
 def _match_state(signature: Signature, kernel: Any, reference: Any) -> None:
-    signature.buffers = {_plain(n) for n, _ in kernel.named_buffers()} & {
-        _plain(n) for n, _ in reference.named_buffers()
-    }
     ours, theirs = _state_of(kernel), _state_of(reference)
+    named = [{_plain(name) for name, _ in m.named_buffers()} for m in (kernel, reference)]
+    signature.buffers = (named[0] & named[1]) | (named[0] & ours.keys())
     spare = [tensor for name, tensor in ours.items() if name not in theirs]
     for name, tensor in theirs.items():
-        if name in ours:
-            found = [ours[name]]
-        else:  # only equal values show that two names mean one thing
-            found = [t for t in spare if _same(t.double().cpu(), tensor.double().cpu())]
-        twin = next((t for t in found if _are_alike(t, tensor)), None)
+        alike = (t for t in ([ours[name]] if name in ours else spare) if _are_alike(t, tensor))
+        # Only equal values show that two names mean one thing.
+        twin = next((t for t in alike if name in ours or _same(t.cpu(), tensor.cpu())), None)
         spare = [t for t in spare if t is not twin]
         signature.state[_key_of(name)] = twin, tensor
 
 
 def _are_alike(a: Any, b: Any) -> bool:
-    return bool(a.shape == b.shape and (a.dtype == b.dtype or (_is_drawn(a) and _is_drawn(b))))
+    kinds = {(t.shape, t.is_floating_point(), t.is_complex(), _is_drawn(t)) for t in (a, b)}
+    return len(kinds) == 1
 
 
 def add_parameters(signature: Signature, kernel: Any, reference: Any) -> list[str]:

@@ -37,7 +37,7 @@ class Signature:
         # The kernel's and the reference's own, by the names of their tensors.
         self.parameters: dict[str, tuple[Any, Any]] = {}
         self.returned_dtypes: dict[str, str] = {}  # by the reference, for inputs in float64
-        self.buffers: set[str] | None = None  # those that both have, if both are modules
+        self.buffers: set[str] | None = None  # those that take a case's type, for two modules
         self.state: dict[str, tuple[Any, Any]] = {}  # the kernel's or None, and the reference's
         self.varied: set[str] = set()  # of that state, what gets other values than its own
         self.unmatched: set[str] = set()  # what the reference changes and the kernel lacks
