@@ -64,7 +64,7 @@ def test_a_failure_is_shrunk_within_the_constraints_saved_and_replayed():
     file = result.failure["case_file"]
     with np.load(file) as saved:
         assert (saved["x"].dtype, saved["x"].shape, saved["N"]) == (np.float32, (18, 6), 18)
-    assert str(result).endswith(f"backcheck.check(Scale, scale, {signature!r}, replay={file!r})")
+    assert str(result).endswith(f"backcheck.check(kernel, scale, {signature!r}, replay={file!r})")
     assert check(kernel, signature=signature, replay=file).verdict == "failed"
     assert check(scale, signature=signature, replay=file).passed
     with pytest.raises(ValueError, match=r"no case of this signature: it breaks `D > 6`"):
