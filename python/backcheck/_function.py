@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import traceback
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ from backcheck._sparse import Sparse
 
 if TYPE_CHECKING:
     from backcheck._native import Call, Complaint, Operator, View
+
+Results: TypeAlias = dict[str, NDArray[Any]]  # on the host, by the names of a call's outputs
 
 
 class Function:
@@ -79,6 +82,19 @@ class Function:
         return self._framework.view(view.export, view.dtype)
 
     def _run(self, call: Call, arguments: dict[str, Any], is_timed: bool) -> None:
+        if is_timed:
+            self._call(call, arguments, is_timed)
+            return
+        with self._framework.poisoning():
+            returned = self._call(call, arguments, is_timed)
+        results = self._read(call, arguments, returned)
+        for part, values in results.items():
+            _write(call.outputs[part], values)
+        # A second call would hide what the first left in `outputs`.
+        if self._framework.has_guards and OUTPUTS not in self._names:
+            self._run_guarded(call, arguments, results)
+
+    def _call(self, call: Call, arguments: dict[str, Any], is_timed: bool) -> object:
         taken = {name: arguments[name] for name in self._names}
         joins = self._framework.on_gpu and self._framework.joins_streams
         if not joins:
@@ -91,29 +107,46 @@ class Function:
             raise
         if not (joins and is_timed):
             self._framework.wait(returned)
-        if not is_timed:
-            self._deliver(call, arguments, returned)
+        return returned
 
-    def _deliver(self, call: Call, arguments: dict[str, Any], returned: object) -> None:
+    def _run_guarded(self, call: Call, arguments: dict[str, Any], plain: Results) -> None:
+        """A result in which the poison shows takes the place of the plain one."""
+        from backcheck._frameworks.guards_torch import guarded
+
+        holes = {part: _count_poison(values) for part, values in plain.items()}
+        copies = copy.deepcopy(arguments)  # a second change to an input could undo the first
+        try:
+            with guarded() as allocator:
+                returned = self._call(call, copies, is_timed=False)
+        except Exception:
+            return  # Not all code can run under a dispatch mode.
+        if message := allocator.stray_write():
+            raise WrongResult(message)
+        for part, values in self._read(call, arguments, returned).items():
+            if _count_poison(values) > holes[part]:
+                _write(call.outputs[part], values)
+
+    def _read(self, call: Call, arguments: dict[str, Any], returned: object) -> Results:
         views: dict[str, dict[str, View]] = {}
         for part, view in call.outputs.items():
             name, _, field = part.partition(".")
             views.setdefault(name, {})[field] = view
         results = _returned.by_name(returned, self._order(views, returned))
 
-        device = self._framework.device
+        device, read = self._framework.device, {}
         for name, parts in views.items():
             result = results.get(name)
             if result is None:
                 self._account_for_missing(name, results)
             elif "" in parts:
-                _write(parts[""], _returned.on_host(name, result, device, parts[""]))
+                read[name] = _returned.on_host(name, result, device, parts[""])
             else:
                 sparse = _returned.as_sparse(result)
                 _returned.require_structure(name, sparse, parts, _like(name, arguments), device)
                 for field, view in parts.items():
-                    array = getattr(sparse, field)
-                    _write(view, _returned.on_host(f"{name}.{field}", array, device, view))
+                    part = f"{name}.{field}"
+                    read[part] = _returned.on_host(part, getattr(sparse, field), device, view)
+        return read
 
     def _order(self, asked: Collection[str], returned: object) -> list[str]:
         """A function that is told what is asked for may return just that."""
@@ -139,6 +172,10 @@ def _like(output: str, arguments: dict[str, Any]) -> Sparse | None:
     sparse = {name: a for name, a in arguments.items() if isinstance(a, Sparse)}
     masks = (a for a in sparse.values() if a.values is None)
     return sparse.get(output.removesuffix("_grad")) or next(masks, None)
+
+
+def _count_poison(values: NDArray[Any]) -> int:
+    return int(np.count_nonzero(np.isnan(values) if values.dtype.kind == "f" else values == -1))
 
 
 def _write(view: View, values: NDArray[Any]) -> None:

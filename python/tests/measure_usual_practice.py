@@ -51,6 +51,7 @@ def results(function, arguments, dtype):
         function = copy.deepcopy(function).to(arguments[0].dtype)
         parameters = list(function.parameters())
     out = function(*arguments)
+    out = torch.stack(out) if isinstance(out, tuple) else out
     cotangent = torch.randn(out.shape, generator=torch.Generator().manual_seed(1)).to(dtype)
     inputs = [a for a in arguments if getattr(a, "requires_grad", False)]
     gradients = torch.autograd.grad(out, inputs + parameters, cotangent.to(out.dtype))

@@ -292,8 +292,8 @@ def test_slow_compiling_leaves_out_only_later_shapes(monkeypatch):
     signature = PAIR + ", mode: {1, 2, 3, 4}"
     result = check(kernel, lambda x, w, mode: x * w, signature, framework="torch", dtypes=None)
     shapes, dtypes, modes = map(set, zip(*compiled, strict=True))
-    assert (result.cases, len(compiled), len(dtypes), modes) == (60, 7, 3, {1, 2, 3, 4})
-    assert {(65603, 2), (2, 65603), (259, 259)} < shapes
+    assert (result.cases, len(compiled), len(dtypes), modes) == (60, 8, 3, {1, 2, 3, 4})
+    assert {(65603, 2), (2, 65603), (259, 259), (256, 256)} < shapes
     assert "later ones were left out" in " ".join(str(result).split())
 
 

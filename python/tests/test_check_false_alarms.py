@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from checking import check, function_of, text_of, torch, wide, with_gradient
 
+from backcheck._selftest.recurrences import parallel, stepwise
+
 F = torch.nn.functional
 
 
@@ -92,23 +94,37 @@ def test_an_input_that_is_changed_in_place_is_not_given_twice():
     assert result.passed, result
 
 
-def stepwise(a, b):
-    states = [b[:, 0]]
-    for t in range(1, a.shape[1]):
-        states.append(a[:, t] * states[-1] + b[:, t])
-    return torch.stack(states, 1)
-
-
-def test_a_parallel_scan_against_a_stepwise_one():
-    def parallel(a, b):
-        dtype, a, b, step = a.dtype, wide(a), wide(b), 1
-        while step < a.shape[1]:
-            b = torch.cat([b[:, :step], a[:, step:] * b[:, :-step] + b[:, step:]], 1)
-            a, step = torch.cat([a[:, :step], a[:, step:] * a[:, :-step]], 1), 2 * step
-        return b.to(dtype)
-
-    result = check(parallel, stepwise, "a: [B, T] in [0, 1], b: [B, T], T <= 100")
+@pytest.mark.parametrize(
+    "signature", ["a: [B, T] in [0, 1], b: [B, T], T <= 100", "a: [B, 16] in [0, 1], b: [B, 16]"]
+)
+def test_a_parallel_scan_against_a_stepwise_one(signature):
+    result = check(parallel, stepwise, signature)
     assert result.passed, result
+    assert "gated by a;" in text_of(result)
+
+
+@pytest.mark.parametrize(
+    ("reference", "is_gated"),
+    [
+        (lambda a, b: a.cumprod(1) * b, True),
+        (lambda a, b: a.cumsum(1).exp() * b, True),
+        (lambda a, b: a.cumsum(1) * b, False),
+        (lambda a, b: a.softmax(1) * b.sum(1, keepdim=True), False),
+    ],
+)
+def test_only_an_input_that_multiplies_at_each_step_is_a_gate(reference, is_gated):
+    result = check(reference, reference, "a: [B, T] in [0, 1], b: [B, T]", cases=3)
+    assert ("gated by a;" in text_of(result)) == is_gated, result
+
+
+def test_the_gate_of_a_scan_in_jax():
+    jax = pytest.importorskip("jax")
+
+    def scan(a, b):
+        return jax.lax.scan(lambda h, step: (step[0] * h + step[1],) * 2, b[0], (a, b))[1]
+
+    result = check(scan, scan, "a: [T] in [0, 1], b: [T], T >= 1", framework="jax", cases=3)
+    assert "gated by a;" in text_of(result)
 
 
 def test_a_decay_that_is_factored_into_two_exponentials_overflows():

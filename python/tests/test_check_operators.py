@@ -33,7 +33,8 @@ def test_a_fault_is_caught_by_its_values(name, fault, monkeypatch):
     op = OPERATORS[name]
     result = backcheck.check(op.faults[fault], op.reference, op.signature, order=op.order, seed=1)
     assert result.verdict == "failed", result
-    assert result.failure["check"] in ("values", *["randomness"] * (name == "dropout")), result
+    checks = ["values", *["randomness"] * (name == "dropout")]
+    assert result.failure["check"] in (["repeat"] if "workspace" in fault else checks), result
 
 
 @pytest.mark.parametrize(

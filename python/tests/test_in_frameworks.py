@@ -1,5 +1,6 @@
 """Functions that take a framework's arrays."""
 
+import ctypes
 import importlib
 import os
 import subprocess
@@ -200,3 +201,59 @@ def test_flushing_subnormals_holds_for_the_function_and_not_for_the_judge(flushe
     assert flushes()
     assert result.passed, result
     assert seen == {True}
+
+
+def scatter_into(make):
+    """It leaves alone the rows of `make(x)` that no edge reads, as if they held zeros."""
+
+    def gradient(*, x, src_index, dst_index, out_grad, **rest):
+        x_grad = make(x)
+        x_grad[src_index] = 0
+        for source, destination in zip(src_index.tolist(), dst_index.tolist(), strict=True):
+            x_grad[source] += out_grad[destination]
+        return {"x_grad": x_grad}
+
+    return gradient
+
+
+def test_a_returned_array_of_pytorchs_has_poison_and_guard_bands():
+    torch = pytest.importorskip("torch")
+
+    def is_guarded():
+        return torch._C._len_torch_dispatch_stack() > 0
+
+    def fresh(x):
+        return torch.empty_like(x) if is_guarded() else torch.zeros_like(x)
+
+    def strays(x):
+        out = x.new_zeros(x.shape)
+        if is_guarded() and out.numel():  # only where the memory is ours
+            ctypes.memset(out.data_ptr() + out.nbytes, 0, 1)
+        return out
+
+    assert verify_scatter(scatter_into(torch.zeros_like), framework="torch").passed
+    assert verify_scatter(scatter_into(fresh), framework="torch").verdict == "failed"
+    assert "it wrote past the" in str(verify_scatter(scatter_into(strays), framework="torch"))
+
+
+def test_a_second_call_does_not_undo_a_change_to_an_input():
+    torch = pytest.importorskip("torch")
+
+    def negates(*, x, **rest):
+        return scatter_into(torch.zeros_like)(x=x.neg_(), **rest)
+
+    assert verify_scatter(negates, framework="torch").verdict == "failed"
+
+
+def fresh_pages(x):
+    """So large an array is mapped anew, and holds zeros."""
+    return np.empty(2**23 + x.size, x.dtype)[: x.size].reshape(x.shape)
+
+
+def test_memory_that_a_function_allocates_on_the_cpu_is_poisoned():
+    assert verify_scatter(scatter_into(np.zeros_like)).passed
+    assert verify_scatter(scatter_into(fresh_pages)).verdict == "failed"
+    assert not fresh_pages(np.ones(4)).any()
+
+    result = backcheck.check(fresh_pages, np.zeros_like, "x: nograd [N]", cases=6, seed=1)
+    assert result.verdict == "failed", result

@@ -64,7 +64,8 @@ Conduct conduct_of(const Arrays& arrays, const Case& c) {
                   .derivative = text_of(arrays, "conduct.derivative")};
   require_among("conduct.style", conduct.style, {kStyles.begin(), kStyles.end()});
   if (kind_of_probe({.conduct = conduct}) == conduct.probe &&
-      std::ranges::count(kTorchProbes, conduct.probe) == 0)
+      std::ranges::count(kTorchProbes, conduct.probe) == 0 &&
+      std::ranges::count(kAutogradProbes, conduct.probe) == 0)
     require_among("conduct.probe", conduct.probe, {kCallProbes.begin(), kCallProbes.end()});
   require_among("conduct.derivative", conduct.derivative, {kForwardMode, kSecondOrder});
   for (const auto& [name, array] : arrays) {

@@ -12,6 +12,9 @@ constexpr std::int64_t kRows = 8;
 constexpr std::array<std::int64_t, 3> kWidths{4096, 5120, 2880};
 constexpr std::array<std::int64_t, 4> kLengths{4099, 2053, 1031, 515};
 constexpr std::int64_t kHeadWidth = 64;
+constexpr std::int64_t kTile = 128;
+/// Of the rows and of a width.
+constexpr std::array<std::array<std::int64_t, 2>, 3> kTileCounts{{{2, 2}, {1, 6}, {4, 1}}};
 constexpr double kMostDistinctElements = 0x1p18;
 /// Up to here the reference runs at the size itself, where every value differs.
 constexpr double kLargeCase = 0x1p21;
@@ -110,7 +113,7 @@ std::vector<Block> AtSize::past(double elements, DType dtype, std::int64_t turn)
   return blocks;
 }
 
-std::vector<Block> AtSize::long_sequences(DType dtype, std::int64_t turn) {
+std::set<std::string> AtSize::lengths() {
   const Signature& signature = generator_.signature;
   const auto is_dependent = [&](const Expression& axis) {
     const std::string& size = axis.text();
@@ -128,6 +131,53 @@ std::vector<Block> AtSize::long_sequences(DType dtype, std::int64_t turn) {
       }
     }
   }
+  return lengths;
+}
+
+const Scalars& AtSize::one_tile_each() {
+  if (tiled_) return *tiled_;
+  const Signature& signature = generator_.signature;
+  // Batches and heads, which lead, are seldom tiled.
+  std::vector sizes(signature.sizes.rbegin(), signature.sizes.rend());
+  std::ranges::stable_partition(sizes, [&, lengths = lengths()](const std::string& size) {
+    return lengths.contains(size) || is_a_width(signature, size);
+  });
+  Scalars& aims = tiled_.emplace();
+  for (const std::string& size : sizes) {
+    if (signature.is_argument(size) || signature.fixed.contains(size)) continue;
+    for (const std::int64_t tile : {kTile, kTile / 2, std::int64_t{2}}) {
+      aims[size] = tile;
+      const auto scalars = tile == 2 ? std::nullopt : near(signature, 2, aims, 0);
+      if (scalars && signature.elements(*scalars) <= kMostDistinctElements &&
+          host_.cost(generator_.make_case(
+              0, {generator_.widest(), *scalars, {}, std::string(kStyles[0])})) <= kMostCost)
+        break;
+    }
+  }
+  std::erase_if(aims, [](const auto& aim) { return aim.second == Scalar(std::int64_t{2}); });
+  return aims;
+}
+
+std::vector<Block> AtSize::whole_tiles(DType dtype, std::int64_t turn) {
+  const Signature& signature = generator_.signature;
+  const Scalars& least = one_tile_each();
+  if (least.empty()) return {};
+  Scalars more = least;
+  const auto [rows, columns] = kTileCounts.at(turn % kTileCounts.size());
+  for (auto& [size, aim] : more)
+    std::get<std::int64_t>(aim) *= is_a_width(signature, size) ? columns : rows;
+  std::vector<Block> blocks;
+  for (const Scalars& aims : {more, least}) {
+    const auto scalars = near(signature, 2, aims, turn);
+    if (scalars && signature.elements(*scalars) <= kMostDistinctElements)
+      blocks.push_back({dtype, *scalars, {}, std::string(kStyles[0])});
+  }
+  return blocks;
+}
+
+std::vector<Block> AtSize::long_sequences(DType dtype, std::int64_t turn) {
+  const Signature& signature = generator_.signature;
+  const std::set<std::string> lengths = this->lengths();
   Scalars aims;
   for (const std::string& size : signature.sizes) {
     if (signature.is_argument(size) || is_a_width(signature, size)) continue;

@@ -17,6 +17,9 @@ class AtSize {
   std::vector<Block> past(double elements, DType dtype, std::int64_t turn);
   /// Falling from 4,099 in each size along which the rows see each other, as in attention.
   std::vector<Block> long_sequences(DType dtype, std::int64_t turn);
+  /// As many sizes as the reference can afford are multiples of 128, where a kernel needs no masks.
+  /// The second block is smaller.
+  std::vector<Block> whole_tiles(DType dtype, std::int64_t turn);
   /// At least these sizes, as copies along one of `sizes` of so few rows that they cost little.
   std::optional<Block> affordable(const Block& block, const std::vector<std::string>& sizes);
   /// The same sizes as copies of fewer rows, if it is large and that can be done; else itself.
@@ -27,10 +30,14 @@ class AtSize {
   bool is_independent(Block block);
   /// Widths come last.
   const std::vector<std::string>& independent_sizes();
+  /// The sizes along which the rows see each other.
+  std::set<std::string> lengths();
+  const Scalars& one_tile_each();
 
   const Generator& generator_;
   Host& host_;
   std::optional<std::vector<std::string>> independent_;
+  std::optional<Scalars> tiled_;
   std::map<std::pair<Scalars, std::string>, bool> can_run_;
 };
 

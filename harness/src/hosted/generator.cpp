@@ -18,9 +18,7 @@ void add_long_run(const Operand& input, const Scalars& scalars, bool leads, Case
   Tensor& tensor = c.inputs.at(input.name);
   const Shape shape = tensor.shape();
   if (shape.rank() == 0 || tensor.size() == 0) return;
-  const auto* longest = std::ranges::max_element(shape);
-  std::int64_t stride = 1;
-  for (const auto* inner = longest + 1; inner != shape.end(); ++inner) stride *= *inner;
+  const auto [length, stride] = longest_axis(shape);
   // Either value of a flag may be the one that masks.
   const Wide mask =
       input.special ? round_to(tensor.dtype(), input.special->real(scalars)) : tensor.get(0);
@@ -30,13 +28,29 @@ void add_long_run(const Operand& input, const Scalars& scalars, bool leads, Case
     tensor = admitted(input, shape, std::move(plain), scalars, c.dtype);
   }
   for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    const std::int64_t position = i / stride % *longest;
-    if (leads ? position < *longest - 3 : position >= 3) {
+    const std::int64_t position = i / stride % length;
+    if (leads ? position < length - 3 : position >= 3) {
       tensor.set(i, mask);
     } else if (!input.special) {
       tensor.set(i, 1 - mask);
     }
   }
+}
+
+/// Extremes go to one tensor, and most often to the first, which tends to be the data. A ramp goes
+/// to the largest.
+std::string styled_input(const Signature& signature, const Block& block, std::string_view style,
+                         Draw& draw) {
+  std::vector<const Operand*> floats;
+  for (const Operand& input : signature.inputs) {
+    if (!input.is_float() || input.initial || block.absent.contains(input.name)) continue;
+    floats.insert(floats.end(), floats.empty() ? 2 : 1, &input);
+  }
+  if (floats.empty()) return "";
+  const auto elements = [&](const Operand* input) {
+    return input->shape(block.scalars).elements();
+  };
+  return (style == kRamp ? std::ranges::max(floats, {}, elements) : draw.pick(floats))->name;
 }
 
 /// One tensor as two arguments, where the signature says the same of both.
@@ -142,25 +156,24 @@ Case Generator::make_case(std::int64_t number, const Block& block) const {
     style = number % kCasesInABlock == 0 ? kStyles.at(draw.pick({0, 0, 1}))
                                          : draw.pick(std::span(kStyles).subspan(2));
   }
-  // Extremes go to one tensor, and most often to the first, which tends to be the data.
-  std::vector<std::string> floats;
-  for (const Operand& input : signature.inputs) {
-    if (!input.is_float() || input.initial || block.absent.contains(input.name)) continue;
-    floats.insert(floats.end(), floats.empty() ? 2 : 1, input.name);
-  }
-  const std::string styled = floats.empty() ? "" : draw.pick(floats);
+  const std::string styled = styled_input(signature, block, style, draw);
   const bool styles_all = style == "like signs" || style == "ties" || style == "zeros";
 
   for (const Operand& input : signature.inputs) {
     if (block.absent.contains(input.name)) continue;
-    const std::string_view own = styles_all || input.name == styled ? style : kStyles[0];
+    const bool is_styled =
+        styles_all || input.name == styled || (style == kRamp && !input.is_float());
+    const std::string_view own = is_styled ? style : kStyles[0];
     draw_input(
         input, block.scalars, own,
         [&](const Shape& shape) { return draw_in_style(draw, shape, own); }, draw, c);
     if (block.run_leads && input.can_mask())
       add_long_run(input, block.scalars, *block.run_leads, c);
     if (input.has_gradient()) c.outputs.push_back(input.gradient());
+    if (!block.layout.empty()) c.conduct.layouts[input.name] = block.layout;
   }
+  if (!block.layout.empty()) c.conduct.layouts[kCotangents] = block.layout;
+  if (block.freezes_first && c.outputs.size() > 1) c.outputs.erase(c.outputs.begin());
   if (number >= kCasesInABlock && block.style.empty()) add_conduct(*this, draw, c);
   if (block.style.empty()) add_due_probe(probes, number, c);
   if (!block.probe.empty()) {

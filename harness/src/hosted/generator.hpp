@@ -15,6 +15,8 @@ struct Block {
   std::string style{};              ///< for plain calls in this style alone, as at large sizes
   std::optional<bool> run_leads{};  ///< whether its long masked run, if any, comes first
   std::string probe{};              ///< of each of its cases
+  std::string layout{};             ///< of each of their tensors
+  bool freezes_first = false;       ///< the first gradient is not asked for, if there is another
 };
 
 struct Generator {

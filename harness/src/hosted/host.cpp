@@ -105,6 +105,30 @@ std::vector<Case> small_cases(Signature signature, DType dtype) {
   return cases;
 }
 
+/// A small case, and then the same with each size doubled. They show a recurrence in the reference.
+std::vector<Case> doublings(Signature signature) {
+  std::erase_if(signature.fixed,
+                [&](const auto& fixed) { return !signature.is_argument(fixed.first); });
+  std::vector<Case> cases;
+  const auto add = [&](const Scalars& aims, const std::vector<std::string>& first) {
+    Draw draw(1, "doublings");
+    const auto scalars = scalars_near(signature, aims, first, draw, 0);
+    if (scalars && signature.elements(*scalars) <= kMostCost / 8) {
+      const Block block{DType::float32, *scalars, {}, std::string(kStyles[0])};
+      cases.push_back(Generator{signature, {block.dtype}}.make_case(0, block));
+    }
+  };
+  add(uniform_aims(signature, 2, 2), {});
+  if (cases.empty() || signature.sizes.empty()) return {};
+  const Scalars small = signature.scalars_of(cases.front());
+  for (const std::string& size : signature.sizes) {
+    Scalars aims = small;
+    aims[size] = 2 * std::get<std::int64_t>(small.at(size));
+    add(aims, {size});
+  }
+  return cases;
+}
+
 }  // namespace
 
 Host::Host(const Operator& op, const Implementation& kernel, WorkerOptions options,
@@ -170,6 +194,7 @@ void Host::prove_watched() {
 
 void Host::open() {
   for (const Case& trial : trials_) demand({"trial"}, trial);
+  for (const Case& doubling : doublings(signature_)) demand({"doubling"}, doubling);
   Case none;
   Answer opened = exchange({.action = "open",
                             .who = may_try_the_kernel_ ? "kernel" : "",
@@ -202,7 +227,8 @@ Answer Host::exchange(const Query& query, Case& c) {
   } else {
     // Importing a framework is slow, and no kernel's fault.
     const bool is_starting = query.action == "describe" || query.action == "trial" ||
-                             query.action == "open" || query.action == kPlant;
+                             query.action == "doubling" || query.action == "open" ||
+                             query.action == kPlant;
     Clock::duration timeout =
         (options_.patience + c.input_elements() / 100 * 1ms + (is_starting ? 2min : 0min)) *
         (log_ ? kSanitizerSlowdown : 1);

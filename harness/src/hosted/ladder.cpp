@@ -67,6 +67,7 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
       for (const bool leads : {true, false})
         climbs_.push_back({{size}, {dtypes.front(), {}, {}, kOrdinary, leads}, 0, leads});
     }
+    for (std::int64_t turn = 0; const std::string& size : all) add_variations(size, turn++);
   }
   // Beside small sizes, the gradient of a lookup or of a maximum is 0 in nearly all of a large
   // pair.
@@ -74,9 +75,36 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
     climbs_.push_back({all, {.dtype = dtypes[turn], .style = kOrdinary}, turn});
 }
 
+void Ladder::add_variations(const std::string& size, std::int64_t turn) {
+  climbs_.push_back({{size}, {.dtype = generator_.widest(), .style = kRamp}, turn});
+  const auto add = [&](std::int64_t width, Block like) {
+    like.dtype = generator_.dtypes[(generator_.seed + ++turn) % generator_.dtypes.size()];
+    like.style = kOrdinary;
+    climbs_.push_back({{size}, std::move(like), turn, false, width});
+  };
+  // Kernels choose by width, so each octave below the top has one of a large model's.
+  const bool takes_views = std::ranges::count(generator_.layouts, "padded") > 0;
+  add(8192, {});
+  add(14336, {.layout = takes_views ? "padded" : ""});
+  add(28672, {});
+  if (std::ranges::count_if(generator_.signature.inputs, &Operand::has_gradient) > 1)
+    add(5120, {.freezes_first = true});
+}
+
+std::vector<Block> Ladder::at_its_width(const Climb& climb) {
+  const std::size_t reached = reach(climb.group, 2);
+  if (reached == 0 || rungs(climb.group)[reached - 1] < climb.width) return {};
+  const auto one = block(climb, climb.width, 2);
+  if (!one) return {};
+  std::vector found{*one};
+  if (!one->layout.empty()) found.emplace_back(*one).layout.clear();
+  return found;
+}
+
 std::vector<Block> Ladder::blocks(const Climb& climb) {
-  // Faults hide where the other sizes are 1, so that is only for going further.
+  if (climb.width > 0) return at_its_width(climb);
   const auto all = rungs(climb.group);
+  // Faults hide where the other sizes are 1, so that is only for going further.
   const bool goes_further = reach(climb.group, 2) < all.size() && climb.turn % 2 == 0 &&
                             reach(climb.group, 1) > reach(climb.group, 2);
   const std::int64_t others = goes_further ? 1 : 2;

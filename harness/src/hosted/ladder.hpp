@@ -14,7 +14,8 @@ class Ladder {
     std::vector<std::string> group;
     Block like;
     std::int64_t turn = 0;
-    bool is_early = false;  ///< the first of its sizes, in any type
+    bool is_early = false;   ///< the first of its sizes, in any type
+    std::int64_t width = 0;  ///< in place of the highest rung
   };
 
   Ladder(const Generator& generator, Host& host);
@@ -26,6 +27,9 @@ class Ladder {
   std::optional<Block> pair_out_of_reach(const Climb& climb);
 
  private:
+  /// Values, views and widths that a size's plain climbs lack.
+  void add_variations(const std::string& size, std::int64_t turn);
+  std::vector<Block> at_its_width(const Climb& climb);
   std::span<const std::int64_t> rungs(const std::vector<std::string>& group) const;
   std::optional<Block> block(const Climb& climb, std::int64_t rung, std::int64_t others) const;
   /// How many rungs the reference can afford.

@@ -20,6 +20,8 @@ std::shared_ptr<const Operator> hosted_operator(const std::string& name,
   add_classes(kStyles);
   add_classes(kStridedLayouts);
   add_classes(kCallProbes);
+  add_classes(kTorchProbes);
+  add_classes(kAutogradProbes);
   add_classes(std::array{kMisalignedLayout, kExpandedLayout, kForwardMode, kSecondOrder, kAliasing,
                          kEmptyTensor});
   op.complete = [form = op.signature](const Case& c) {

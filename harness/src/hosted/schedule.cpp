@@ -27,7 +27,11 @@ constexpr const char* kConfigurations = "each Triton configuration";
 
 }  // namespace
 
-bool HostedTester::is_late() const { return compile_seconds_ > kCompileSeconds; }
+bool HostedTester::leaves_out_a_shape() {
+  const bool is_late = compile_seconds_ > kCompileSeconds;
+  shapes_left_out_ += is_late ? 1 : 0;
+  return is_late;
+}
 
 Generated HostedTester::draw(std::int64_t index, const VerifyOptions& /*drawn*/) {
   Case c = generator_.make_case(index, generator_.block(index / kCasesInABlock, 1));
@@ -37,7 +41,6 @@ Generated HostedTester::draw(std::int64_t index, const VerifyOptions& /*drawn*/)
 
 std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOptions& drawn,
                                              const CheckChoice& /*choice*/) {
-  constexpr std::int64_t kPeriod = 1 + kCasesInABlock;
   // A wrong offset may ruin this process's CUDA context, so it comes last.
   const bool is_last =
       index == std::min(drawn.cases, kUsualHostedCases) - 1 ||
@@ -49,9 +52,13 @@ std::vector<Examined> HostedTester::try_case(std::int64_t index, const VerifyOpt
   if (!host_.profile().example_dtype.empty() && index-- == 0) return try_example();
   const std::int64_t later = index - generator_.first_blocks() * kCasesInABlock;
   const std::int64_t steps = std::ssize(steps_);
-  const bool is_a_step = later >= 0 && later % kPeriod == 0 && later / kPeriod < steps;
-  const std::int64_t small = index - (later < 0 ? 0 : std::min(later / kPeriod + 1, steps));
-  std::vector<Examined> all = is_a_step ? steps_[later / kPeriod](index)
+  // A signature of many sizes has many steps, which are all to fit in the usual budget.
+  const std::int64_t room = kUsualHostedCases - 2 - (index - later);
+  const std::int64_t period =
+      std::clamp<std::int64_t>(room / std::max<std::int64_t>(steps, 1), 2, 1 + kCasesInABlock);
+  const bool is_a_step = later >= 0 && later % period == 0 && later / period < steps;
+  const std::int64_t small = index - (later < 0 ? 0 : std::min(later / period + 1, steps));
+  std::vector<Examined> all = is_a_step ? steps_[later / period](index)
                                         : try_small(small / kCasesInABlock, small % kCasesInABlock);
   // They have no number of their own, so that a seed's cases do not depend on what is imported.
   if (later == -1) plan_configurations();
@@ -84,8 +91,20 @@ std::vector<std::function<std::vector<Examined>(std::int64_t)>> HostedTester::pl
   if (profile.past_2_31) unreached_[kLargeOffsets] = kOutOfBudget;
   if (profile.past_2_31 && !is_in_process_) add(kLargeOffsets, [this] { return try_past_2_31(); });
   if (profile.has_autotuners) unreached_[kConfigurations] = kOutOfBudget;
-  for (const Ladder::Climb& climb : ladder_.climbs())
-    steps.emplace_back([this, &climb](std::int64_t index) { return try_large(climb, index); });
+  const auto add_climbs = [&](auto first, auto last) {
+    for (; first != last; ++first)
+      steps.emplace_back([this, first](std::int64_t index) { return try_large(*first, index); });
+  };
+  const auto& climbs = ladder_.climbs();
+  const auto later = std::ranges::find(climbs, false, &Ladder::Climb::is_early);
+  add_climbs(climbs.begin(), later);
+  for (std::int64_t turn = 0; turn < std::ssize(generator_.dtypes); ++turn) {
+    steps.emplace_back([this, turn](std::int64_t index) {
+      if (turn > 0 && leaves_out_a_shape()) return std::vector<Examined>{};
+      return try_falling(at_size_.whole_tiles(generator_.dtypes[turn], turn), index);
+    });
+  }
+  add_climbs(later, climbs.end());
   return steps;
 }
 
@@ -192,8 +211,7 @@ std::optional<HostedTester::Tried> HostedTester::open_block(std::int64_t number,
     compile_seconds_ += open_.seconds.front() - std::ranges::min(open_.seconds);
     compiled_.push_back(*open_.block);
   }
-  if (is_late() && !compiled_.empty() && number >= generator_.first_blocks()) {
-    ++shapes_left_out_;
+  if (!compiled_.empty() && number >= generator_.first_blocks() && leaves_out_a_shape()) {
     open_ = {number, compiled_[number % compiled_.size()], false};
     return std::nullopt;
   }
@@ -245,20 +263,23 @@ std::vector<Examined> HostedTester::try_small(std::int64_t number, std::int64_t 
 }
 
 std::vector<Examined> HostedTester::try_large(const Ladder::Climb& climb, std::int64_t index) {
-  std::vector<Examined> all;
-  if (is_late() && !climb.is_early) {
-    ++shapes_left_out_;
-    return all;
-  }
+  if (!climb.is_early && leaves_out_a_shape()) return {};
   std::vector<Block> blocks = ladder_.blocks(climb);
   if (const auto far = ladder_.pair_out_of_reach(climb)) {
     if (auto few = at_size_.affordable(*far, climb.group))
       blocks.insert(blocks.begin(), std::move(*few));
   }
+  return try_falling(blocks, index);
+}
+
+std::vector<Examined> HostedTester::try_falling(std::span<const Block> blocks, std::int64_t index) {
+  std::vector<Examined> all;
   for (const Block& block : blocks) {
-    Tried tried = ask(generator_.make_case(index, block), 2 * kMostCost);
+    Tried tried = ask(without_known_causes(generator_.make_case(index, block)), 2 * kMostCost);
     Answer& answer = tried.answer;
-    if (answer.outcome == "too large" || (answer.outcome == "refused" && Copies::of(tried.c)))
+    // A refusal of a view is for the small cases to report, and says nothing of the size.
+    if (answer.outcome == "too large" || (answer.outcome == "refused" && Copies::of(tried.c)) ||
+        (answer.is_refusal && !tried.c.conduct.layouts.empty()))
       continue;
     const auto size_of = [&](const std::string& name) {
       return std::get<std::int64_t>(block.scalars.at(name));

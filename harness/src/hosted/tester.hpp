@@ -51,6 +51,8 @@ class HostedTester : public Tester {
   std::vector<Examined> try_small(std::int64_t number, std::int64_t position);
   std::optional<Tried> open_block(std::int64_t number, std::int64_t position);
   std::vector<Examined> try_large(const Ladder::Climb& climb, std::int64_t index);
+  /// The first of them that the reference can afford, and that is within the kernel's own limit.
+  std::vector<Examined> try_falling(std::span<const Block> blocks, std::int64_t index);
   std::vector<Examined> try_example();
   std::vector<Examined> try_at_size(const std::string& what, std::span<const Block> blocks,
                                     std::int64_t turn);
@@ -65,7 +67,8 @@ class HostedTester : public Tester {
                       std::vector<Examined>& all);
   void check_reference(const Case& c, Examination& examination);
   Case without_known_causes(Case c) const;
-  bool is_late() const;
+  /// Whether compiling has cost too much for another, which is then counted.
+  bool leaves_out_a_shape();
 
   Host host_;
   std::string cut_sizes_;

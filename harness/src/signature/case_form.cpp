@@ -86,6 +86,18 @@ std::string listed(const Tensor& tensor, int axis, std::int64_t first, std::int6
   return fmt::format("[{}]", fmt::join(items, ", "));
 }
 
+Tensor draw_cotangent(const Case& c, const std::string& name, const Shape& shape) {
+  const std::string& style = c.conduct.style;
+  const bool shares_style = style == "like signs" || style == "ties" || style == "zeros";
+  Draw draw(c.check_seed, name);
+  std::vector<double> values = draw_in_style(draw, shape, shares_style ? style : kStyles[0]);
+  // As under a mean over millions of tokens. Training in float16 scales its loss for that reason.
+  if (style == "tiny norms" && c.dtype != DType::float16) {
+    for (double& value : values) value *= 0x1p-24;
+  }
+  return admitted({name}, shape, std::move(values), {}, c.dtype);
+}
+
 }  // namespace
 
 void set_scalars(Case& c, const Scalars& scalars) {
@@ -207,7 +219,8 @@ std::string layout_of(const Case& c, const std::string& name) {
   const auto found = c.conduct.layouts.find(name.starts_with(kCotangent) ? kCotangents : name);
   if (found == c.conduct.layouts.end()) return "";
   const std::string& layout = found->second;
-  const int least_rank = layout == "permuted"          ? 3
+  const int least_rank = layout == "channels last"     ? 4
+                         : layout == "permuted"        ? 3
                          : layout == "transposed"      ? 2
                          : layout == kMisalignedLayout ? 0
                                                        : 1;
@@ -248,18 +261,17 @@ void settle_cotangents(const Signature& signature, std::vector<OutputForm> outpu
                          fmt::format("the reference's is {} at {}", to_string(output.shape),
                                      described.substr(0, described.find(" gradients="))));
   }
-  const std::string& style = c.conduct.style;
-  const bool shares_style = style == "like signs" || style == "ties" || style == "zeros";
+  std::erase_if(outputs, [&](const OutputForm& output) {
+    return !output.is_float || c.conduct.derivative == kForwardMode;
+  });
+  if (c.conduct.probe == kOneCotangent && !outputs.empty())
+    outputs = {outputs[c.check_seed % outputs.size()]};
   Tensors settled;
-  for (const auto& [output, shape, is_float] : outputs) {
-    if (!is_float || c.conduct.derivative == kForwardMode) continue;
-    const std::string name = std::string(kCotangent) + output;
-    Draw draw(c.check_seed, name);
-    settled[name] =
-        c.inputs.contains(name)
-            ? cropped(c.input(name), shape, c.conduct.keeps_end)
-            : admitted({name}, shape, draw_in_style(draw, shape, shares_style ? style : kStyles[0]),
-                       {}, c.dtype);
+  for (const OutputForm& output : outputs) {
+    const std::string name = std::string(kCotangent) + output.name;
+    settled[name] = c.inputs.contains(name)
+                        ? cropped(c.input(name), output.shape, c.conduct.keeps_end)
+                        : draw_cotangent(c, name, output.shape);
   }
   std::erase_if(c.inputs, [](const auto& input) { return input.first.starts_with(kCotangent); });
   c.inputs.merge(settled);

@@ -5,8 +5,8 @@
 
 namespace backcheck::harness {
 
-inline constexpr std::array<std::string_view, 4> kStridedLayouts{"transposed", "permuted", "padded",
-                                                                 "stepped"};
+inline constexpr std::array<std::string_view, 5> kStridedLayouts{"transposed", "permuted", "padded",
+                                                                 "stepped", "channels last"};
 inline constexpr const char* kMisalignedLayout = "misaligned";
 /// One value with strides of 0, which is the cotangent that a sum gives.
 inline constexpr const char* kExpandedLayout = "expanded";
@@ -19,6 +19,10 @@ inline constexpr std::array<std::string_view, 4> kCallProbes{
 /// These are for kernels in PyTorch, and the last two on a GPU.
 inline constexpr std::array<std::string_view, 3> kTorchProbes{"guarded allocations", "busy stream",
                                                               "graph capture"};
+/// The outputs that a loss does not use get no cotangent, which a backward may see as None.
+inline constexpr const char* kOneCotangent = "a cotangent for one output alone";
+inline constexpr std::array<std::string_view, 2> kAutogradProbes{"gradients turned off",
+                                                                 kOneCotangent};
 inline constexpr const char* kForwardMode = "forward mode";
 inline constexpr const char* kSecondOrder = "second derivatives";
 inline constexpr const char* kAliasing = "one tensor as two arguments";

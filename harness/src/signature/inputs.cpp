@@ -15,6 +15,7 @@ namespace {
 using Values = std::vector<double>;
 
 constexpr std::int64_t kMostEntries = 4100;
+constexpr std::int64_t kTopIndices = 32;
 
 std::int64_t width_of(const Shape& shape) {
   return shape.rank() == 0 ? 1 : shape[shape.rank() - 1];
@@ -195,14 +196,14 @@ void draw_input(const Operand& input, const Scalars& scalars, std::string_view s
     while (std::ssize(values) < shape.elements()) values.push_back(draw.chance(share) ? 1 : 0);
   } else if (input.interval) {
     const auto [low, high] = input.interval->integers(scalars);
-    for (const std::int64_t index :
-         draw_indices(draw, std::max<std::int64_t>(high - low + 1, 1), shape.elements())) {
-      values.push_back(static_cast<double>(low + index));
-    }
+    const std::int64_t count = std::max<std::int64_t>(high - low + 1, 1);
+    const std::int64_t skipped = style == kRamp ? count - std::min(count, kTopIndices) : 0;
+    for (const std::int64_t index : draw_indices(draw, count - skipped, shape.elements()))
+      values.push_back(static_cast<double>(low + skipped + index));
   }
   Tensor& tensor = c.inputs[input.key()] =
       admitted(input, shape, std::move(values), scalars, c.dtype);
-  if (input.special) add_special(input.special->real(scalars), draw, tensor);
+  if (input.special && style != kRamp) add_special(input.special->real(scalars), draw, tensor);
 }
 
 }  // namespace backcheck::harness

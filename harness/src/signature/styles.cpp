@@ -1,6 +1,7 @@
 // Classes of values that aim where nonlinear kernels break.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/signature_cases.hpp>
@@ -30,6 +31,15 @@ Values like_signs(Draw& draw, const Shape& shape) {
   return values;
 }
 
+void add_ramp(const Shape& shape, Values& values) {
+  constexpr double kHeight = 400;  // half of it overflows an exponential in float32
+  const auto [length, stride] = longest_axis(shape);
+  for (std::int64_t i = 0; double& value : values) {
+    const auto position = static_cast<double>(i++ / stride % length + 1);
+    value += kHeight * (position / static_cast<double>(length) - 1) - 8;
+  }
+}
+
 /// Drawing would be a third of a case at size, so its later stretches have streams of their own.
 void fill_with_normals(Draw& draw, Values& values) {
   const std::uint64_t seed = std::ssize(values) > kStretchOfValues ? draw.bits() : 0;
@@ -40,6 +50,12 @@ void fill_with_normals(Draw& draw, Values& values) {
 }
 
 }  // namespace
+
+LongestAxis longest_axis(const Shape& shape) {
+  if (shape.rank() == 0) return {};
+  const auto* longest = std::ranges::max_element(shape);
+  return {*longest, std::accumulate(longest + 1, shape.end(), std::int64_t{1}, std::multiplies())};
+}
 
 std::vector<double> draw_in_style(Draw& draw, const Shape& shape, std::string_view style) {
   if (style == "like signs") return like_signs(draw, shape);
@@ -77,6 +93,8 @@ std::vector<double> draw_in_style(Draw& draw, const Shape& shape, std::string_vi
     const double factor = draw.pick({10, 100});
     const double rarity = 1.0 / static_cast<double>(std::max<std::size_t>(width, 4));
     scale(1, [&] { return draw.chance(rarity) ? factor : 1; });
+  } else if (style == kRamp) {
+    add_ramp(shape, values);
   }
   return values;
 }

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from backcheck._calls import derivatives, modules
+import numpy as np
+
+from backcheck._calls import backward, derivatives, modules
 from backcheck._calls.case import CAPTURE, FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
 from backcheck._calls.float_mode import in_float_mode
 from backcheck._calls.formats import FLOAT8, FORMATS
@@ -162,7 +164,8 @@ class Function:
         call = None if case.derivative else self._bind(case, given)
         returned = call() if call else self._call(case, given)
         if isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1]):
-            return Forward(self._named(returned[0]), self._own_pullback(returned[1], case))
+            outputs = self._named(returned[0])
+            return Forward(outputs, self._own_pullback(returned[1], outputs, case))
         outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
@@ -177,8 +180,8 @@ class Function:
             k for k in given.keys() - leaves if any(given[k] is y for y in outputs.values())
         }
         retains = case.probe == SECOND_BACKWARD
-        backward = functools.partial(self._autograd, outputs, leaves, retains)
-        return Forward(outputs, module.installed()(backward) if module else backward, dirty)
+        pullback = functools.partial(self._autograd, outputs, leaves, retains)
+        return Forward(outputs, module.installed()(pullback) if module else pullback, dirty)
 
     def _updates(self, module: modules.Bound, case: Case) -> Tensors:
         updated = self.signature.updated
@@ -246,6 +249,9 @@ class Function:
                 outputs[name] = sys.modules["torch"].view_as_real(value.resolve_conj())
         return outputs
 
+    def _zeros_like(self, array: Array) -> Array:
+        return self.framework.from_numpy(np.zeros(array.shape), self.framework.dtype_of(array))
+
     def _leaf(self, tensor: Array) -> Array:
         if self.framework.name == "torch":
             return tensor.detach().requires_grad_()
@@ -257,25 +263,9 @@ class Function:
     def _autograd(
         self, outputs: Tensors, leaves: Tensors, retains: bool, cotangents: Tensors
     ) -> Tensors:
-        library = sys.modules[self.framework.name]
-        is_torch = self.framework.name == "torch"
-        tracked = [
-            name
-            for name in cotangents
-            if (outputs[name].requires_grad if is_torch else not outputs[name].stop_gradient)
-        ]
-        if not tracked:
-            return dict.fromkeys(leaves)
-        gradients = (library.autograd.grad if is_torch else library.grad)(
-            [outputs[name] for name in tracked],
-            list(leaves.values()),
-            [cotangents[name] for name in tracked],
-            retain_graph=retains,
-            allow_unused=True,
-        )
-        # An embedding may give a sparse gradient.
-        dense = [g.to_dense() if is_torch and g is not None else g for g in gradients]
-        return dict(zip(leaves, dense, strict=True))
+        take = backward.in_torch if self.framework.name == "torch" else backward.in_paddle
+        pairs = [(outputs[name], cotangent) for name, cotangent in cotangents.items()]
+        return dict(zip(leaves, take(pairs, list(leaves.values()), retains), strict=True))
 
     def _run_jax(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
         jax = sys.modules["jax"]
@@ -293,11 +283,16 @@ class Function:
             {name: outputs[name] for name in order}, lambda given: dict(vjp(zeros | given)[0])
         )
 
-    def _own_pullback(self, backward: Callable[..., Any], case: Case) -> Pullback:
+    def _own_pullback(self, own: Callable[..., Any], outputs: Tensors, case: Case) -> Pullback:
         keys = [t.key for t in self.signature.tensors if t.has_gradient]
 
         def pullback(cotangents: Tensors) -> Tensors:
-            returned = backward(*cotangents.values())
+            returned = own(
+                *(
+                    cotangents[name] if name in cotangents else self._zeros_like(output)
+                    for name, output in self.differentiable(outputs).items()
+                )
+            )
             if isinstance(returned, Mapping):
                 return {k: returned.get(gradient_name(k), returned.get(k)) for k in case.wanted}
             gradients = list(returned) if isinstance(returned, tuple | list) else [returned]

@@ -20,6 +20,8 @@ SECOND_BACKWARD = "a second backward through one graph"
 GUARDED = "guarded allocations"
 BUSY_STREAM = "busy stream"
 CAPTURE = "graph capture"
+INFERENCE = "gradients turned off"
+ONE_COTANGENT = "a cotangent for one output alone"
 
 FORWARD_MODE = "forward mode"
 SECOND_ORDER = "second derivatives"

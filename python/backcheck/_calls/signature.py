@@ -42,3 +42,4 @@ class Signature:
         self.varied: set[str] = set()  # of that state, what gets other values than its own
         self.unmatched: set[str] = set()  # what the reference changes and the kernel lacks
         self.updated: set[str] = set()  # of that state, the outputs' names for what it changes
+        self.gates: set[str] = set()  # of a reference that is a recurrence

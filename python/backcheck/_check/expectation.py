@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from backcheck._calls.formats import Arrays, Values
+from backcheck._calls.formats import Arrays, Values, largest_finite
 from backcheck._check.errors import Array, Sharing, copy_of, in_float64, library_of, on_host
 from backcheck._check.randomness import Draw
 
@@ -29,6 +29,7 @@ class Expectation:
         self._exact = {name: copy_of(values) for name, values in results.items()}
         self.values = {name: on_host(values) for name, values in self._exact.items()}
         self._floors: Arrays = {}
+        self._shared_floors: dict[str, Arrays] = {}
         self._strays = {
             name: in_float64(library_of(values).zeros_like(values))
             for name, values in results.items()
@@ -44,12 +45,19 @@ class Expectation:
     def allowance(self, name: str) -> Values:
         if name not in self._allowances:
             strays = on_host(_REACH * self._strays[name])
+            for other, weights in self._shared_floors.get(name, {}).items():
+                strays = np.maximum(strays, largest_finite(on_host(self._strays[other]) * weights))
             floor = self._floors.get(name)
             self._allowances[name] = strays if floor is None else np.asarray(strays + floor)
         return self._allowances[name]
 
     def add_floor(self, name: str, floor: Values | float) -> None:
         self._floors[name] = self._floors.get(name, np.zeros(())) + floor
+        self._allowances.clear()
+
+    def add_shared_floor(self, name: str, weights: Arrays) -> None:
+        """Each of its elements may stray as far as any of these results', times its weight."""
+        self._shared_floors[name] = weights
         self._allowances.clear()
 
     def as_rounded(self, name: str, number: int) -> Values:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from backcheck._check.cost_untaped import cost_in_numpy, cost_in_paddle
 from backcheck._check.errors import MARGIN, Error, Sharing
 from backcheck._check.expectation import Expectation
 from backcheck._check.randomness import Draw, UnknownDraws
+from backcheck._check.recurrence import allow_for_cancelling
 from backcheck._check.simulation import CPU_COSTS, GPU_COSTS, Tape, error_of_sum
 
 TAPED = ("torch", "jax")
@@ -37,6 +39,7 @@ class Oracle:
         self.reference, self.framework = reference, reference.framework
         self.on_device = on_device
         self.outputs: set[str] = set()  # the names seen so far
+        self.differentiable: set[str] = set()  # those of them that have had a cotangent
 
     def expect(
         self, case: Case, arithmetic: Arithmetic, most_cost: float = math.inf
@@ -53,6 +56,7 @@ class Oracle:
                 )
                 long = self._tape(arithmetic, most_cost, rows * copies.count)
                 expectation.take(reduced, self._from_tape(case, long))
+            allow_for_cancelling(case, expectation)
         else:
             expectation = self._from_conditioning(case, arithmetic)
         # A backward may start from the saved outputs.
@@ -178,10 +182,23 @@ class Oracle:
             if clashes := outputs.keys() & set(map(gradient_name, case.wanted)):
                 raise WrongResult(f"an output has a gradient's name, {min(clashes)}; rename it")
         case.settle_cotangents(outputs)
+        if not case.derivative:
+            self.differentiable |= case.cotangents.keys()
+
+    @property
+    def _recorder(self) -> ModuleType:
+        return importlib.import_module(f"backcheck._check.tape_{self.framework.name}")
+
+    def record_forward(self, case: Case, tape: Tape, traced: list[str]) -> None:
+        def forward(tensors: Tensors) -> Tensors:
+            return self.reference.run(case, tensors, ()).outputs
+
+        with self._scope(), self._watching(case, []):
+            self._recorder.record(tape, forward, self._tensors(case.arrays), traced)
 
     def _from_tape(self, case: Case, tape: Tape) -> Expectation:
         self._settle(case, self.forward(case, case.arrays))
-        recorder = importlib.import_module(f"backcheck._check.tape_{self.framework.name}")
+        recorder, tape.is_recurrence = self._recorder, bool(case.signature.gates)
         narrow = [
             t.key
             for t in self.reference.signature.tensors

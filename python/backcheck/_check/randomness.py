@@ -74,10 +74,14 @@ def check_fresh(first: Sequence[Draw], second: Sequence[Draw]) -> None:
 
 
 def _check_independent(mask: Draw) -> None:
-    for axis, size in enumerate(mask.values.shape):
-        even, odd = (mask.values.take(range(start, size // 2 * 2, 2), axis) for start in (0, 1))
-        if _are_the_same(replace(mask, values=even), replace(mask, values=odd)):
-            raise Finding(RANDOMNESS, f"its mask repeats along axis {axis}", "shared")
+    """A counter that leaves out a row or a block repeats after a power of two."""
+    lines = {f"axis {axis}": mask.values.swapaxes(0, axis) for axis in range(mask.values.ndim)}
+    for along, values in (lines | {"its elements": mask.values.ravel()}).items():
+        for lag in (2**power for power in range(max(len(values) - 1, 0).bit_length())):
+            firsts = np.flatnonzero(np.arange(len(values) - lag) & lag == 0)
+            if _are_the_same(*(replace(mask, values=values[firsts + gap]) for gap in (0, lag))):
+                message = f"its mask repeats along {along}, at a distance of {lag:,}"
+                raise Finding(RANDOMNESS, message, "shared")
 
 
 @dataclass(frozen=True)

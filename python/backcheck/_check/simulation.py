@@ -18,6 +18,9 @@ from backcheck._check.errors import Array, Error, Sharing, copy_of, finite_or_0,
 # In roundoffs of the accumulator: GPUs divide and take exponentials to two units in the last place.
 FUNCTION_ERROR = 4
 
+# A chunked scan takes its decays from differences of running sums, which are far larger than they.
+RECURRENCE_ERROR = 16 * FUNCTION_ERROR
+
 _TF32 = Format(10, 127)  # it chops to 11 bits
 
 
@@ -107,6 +110,7 @@ class Tape:
         self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
         self.is_normwise = False
+        self.is_recurrence = False  # to be set before anything is added
         self._steps: list[_Step] = []
         self._narrow: set[Hashable] = set()  # depends on an input of the storage type
         self._inexact: set[Hashable] = set()
@@ -115,7 +119,8 @@ class Tape:
         self._narrow.add(home)
 
     def is_traced(self, home: Hashable) -> bool:
-        return home in self._narrow or home in self._inexact
+        """In a recurrence of one step a result may be a copy, which a scan still computes."""
+        return home in self._inexact or (home in self._narrow and not self.is_recurrence)
 
     def add(
         self,
@@ -123,13 +128,13 @@ class Tape:
         run: Callable[[Sequence[Array] | None], None],
         operands: Sequence[Cell],
         outputs: Sequence[Cell],
+        name: str = "",
     ) -> None:
         """Records an operation that has just run, by its float operands and outputs.
 
         `run` does it again into the same outputs, with the operands given, or else the same ones.
         """
-        elements = max((cell.size for cell in (*operands, *outputs)), default=0)
-        self._spend(self._costs.operation + self._costs.element * elements)
+        self._spend_on((*operands, *outputs))
         self.is_normwise |= kind is Kind.NORMWISE
         is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
         is_inexact = any(cell.home in self._inexact for cell in operands)
@@ -155,6 +160,10 @@ class Tape:
         error = Error(exact, FUNCTION_ERROR * form.unit, form)
         self._steps.append(_Step(restore, None, [(result, error)]))
 
+    def _spend_on(self, cells: Sequence[Cell]) -> None:
+        elements = max((cell.size for cell in cells), default=0)
+        self._spend(self._costs.operation + self._costs.element * elements)
+
     def _spend(self, cost: float) -> None:
         self.cost += cost
         if self.cost > self._most_cost:
@@ -172,7 +181,8 @@ class Tape:
         form = arithmetic.narrow if is_narrow else arithmetic.wide
         own = FORMATS[str(outputs[0].values.dtype).removeprefix("torch.")]
         form = min(form, own, key=lambda f: f.digits)  # the reference itself may round here
-        least = FUNCTION_ERROR * (form if form.digits >= 24 else arithmetic.wide).unit
+        roundoffs = RECURRENCE_ERROR if self.is_recurrence else FUNCTION_ERROR
+        least = roundoffs * (form if form.digits >= 24 else arithmetic.wide).unit
         term_error = sum_error = 0.0
         sums = kind in (Kind.SUM, Kind.NORMWISE, Kind.INTERPOLATED, Kind.PRODUCT)
         if sums:

@@ -10,6 +10,7 @@ import numpy as np
 from backcheck._calls.calling import Tensors
 from backcheck._calls.formats import Arrays, Values
 from backcheck._check.randomness import UnknownDraws
+from backcheck._check.recurrence import Degrees
 from backcheck._check.simulation import Cell, Kind, Tape
 
 _KINDS = {
@@ -82,10 +83,21 @@ def _apply(tape: Tape | None, equation: Any, operands: list[Values]) -> list[Val
 
     outputs = [np.array(value) for value in compute(operands)]
     if tape:
-        tape.add(
-            _KIND_OF.get(equation.primitive.name, Kind.SUM), run, _cells(operands), _cells(outputs)
-        )
+        name = equation.primitive.name
+        tape.add(_KIND_OF.get(name, Kind.SUM), run, _cells(operands), _cells(outputs), name)
     return outputs
+
+
+def _count_steps(tape: Degrees, scan: Any, operands: list[Values]) -> None:
+    """A scan is one operation, which would hide how often its inputs are factors."""
+    constants, carried = scan.params["num_consts"], scan.params["num_carry"]
+    state, sequences = operands[constants : constants + carried], operands[constants + carried :]
+    for step in range(scan.params["length"]):
+        given = [np.array(sequence[step]) for sequence in sequences]
+        for sequence, item in zip(sequences, given, strict=True):
+            tape.add(Kind.EXACT, lambda _: None, _cells([sequence]), _cells([item]))
+        arguments = [*operands[:constants], *state, *given]
+        state = _interpret(tape, scan.params["jaxpr"], arguments)[:carried]
 
 
 def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> list[Values]:
@@ -101,6 +113,8 @@ def _interpret(tape: Tape | None, closed: Any, arguments: Sequence[Values]) -> l
         return [np.array(a.val, a.aval.dtype) if hasattr(a, "val") else known[a] for a in atoms]
 
     for equation in jaxpr.eqns:
+        if equation.primitive.name == "scan" and isinstance(tape, Degrees):
+            _count_steps(tape, equation, read(equation.invars))
         if equation.primitive.name in _CALLS:
             inner = equation.params.get("jaxpr") or equation.params["call_jaxpr"]
             results = _interpret(tape, inner, read(equation.invars))

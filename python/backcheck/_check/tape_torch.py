@@ -52,10 +52,14 @@ _FLOATS = (torch.float64, torch.float32, torch.float16, torch.complex128, torch.
 _CASTS = (torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2)
 
 
+def _name_of(operation: Any) -> str:
+    return str(operation.overloadpacket.__name__).removesuffix("_")
+
+
 @cache
 def _kind_of(operation: Any) -> Kind | None:
     """None for one that is to be taken apart."""
-    name = operation.overloadpacket.__name__.removesuffix("_")
+    name = _name_of(operation)
     if name in _FUSED.split() and operation in decomposition_table:
         return None
     if operation._overloadname.endswith("_mode"):
@@ -214,7 +218,7 @@ class _Recorder(TorchDispatchMode):
                         _values_of(output).copy_(_values_of(value))
 
         cells = [self.cell(t) for t in outputs if t.dtype in traced]
-        self._tape.add(kind, run, [self.cell(t) for t in floats], cells)
+        self._tape.add(kind, run, [self.cell(t) for t in floats], cells, _name_of(operation))
 
 
 def record(

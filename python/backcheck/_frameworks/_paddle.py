@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,9 @@ class Adapter(Framework):
             yield
         finally:
             paddle.device.set_device(before)
+
+    def no_grad(self) -> AbstractContextManager[object]:
+        return paddle.no_grad()
 
     def owns(self, value: object) -> bool:
         return isinstance(value, paddle.Tensor)

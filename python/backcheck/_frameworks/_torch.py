@@ -12,6 +12,7 @@ from backcheck._frameworks.base import Array, Export, Framework
 class Adapter(Framework):
     name = "torch"
     joins_streams = True
+    has_guards = True
 
     def why_unavailable(self) -> str | None:
         if self.on_gpu and self.ordinal >= torch.cuda.device_count():
@@ -20,6 +21,9 @@ class Adapter(Framework):
 
     def scope(self) -> AbstractContextManager[object]:
         return torch.cuda.device(self.ordinal) if self.on_gpu else nullcontext()
+
+    def no_grad(self) -> AbstractContextManager[object]:
+        return torch.no_grad()
 
     def owns(self, value: object) -> bool:
         return isinstance(value, torch.Tensor)

@@ -1,6 +1,7 @@
+import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -10,6 +11,19 @@ from numpy.typing import NDArray
 Array: TypeAlias = Any
 # Gives an object that has `__dlpack__`, on some memory seen as the named type.
 Export: TypeAlias = Callable[[str], Any]
+
+_M_PERTURB = -6
+_mallopt = ctypes.CDLL(None).mallopt
+
+
+@contextmanager
+def _poisoned_malloc() -> Iterator[None]:
+    # glibc fills new memory with the complement of the low byte, which is NaN in every float type.
+    _mallopt(_M_PERTURB, 0x100)
+    try:
+        yield
+    finally:
+        _mallopt(_M_PERTURB, 0)
 
 
 class Framework(ABC):
@@ -21,6 +35,7 @@ class Framework(ABC):
     needs_alignment_on_gpu: ClassVar[bool] = False
     writes_in_place: ClassVar[bool] = True
     joins_streams: ClassVar[bool] = False
+    has_guards: ClassVar[bool] = False  # for a further run, in place of `poisoning`
 
     def __init__(self, on_gpu: bool, ordinal: int) -> None:
         self.on_gpu = on_gpu
@@ -42,6 +57,13 @@ class Framework(ABC):
     def scope(self) -> AbstractContextManager[object]:
         """Make arrays and call a function inside this: it sets the device, and allows 64 bits."""
         return nullcontext()
+
+    def no_grad(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def poisoning(self) -> AbstractContextManager[object]:
+        """Memory that a kernel allocates inside holds NaN, where fresh pages would hold zeros."""
+        return nullcontext() if self.on_gpu or self.has_guards else _poisoned_malloc()
 
     @abstractmethod
     def owns(self, value: object) -> bool:

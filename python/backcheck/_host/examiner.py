@@ -14,6 +14,7 @@ from backcheck._calls.case import (
     BUSY_STREAM,
     CAPTURE,
     GUARDED,
+    INFERENCE,
     REPEAT,
     SECOND_BACKWARD,
     Case,
@@ -125,7 +126,7 @@ class Examiner:
             )
 
         probe = case.probe
-        runs_again = probe in (SECOND_BACKWARD, GUARDED, BUSY_STREAM, CAPTURE)
+        runs_again = probe in (SECOND_BACKWARD, INFERENCE, GUARDED, BUSY_STREAM, CAPTURE)
         once = replace(case, probe=None) if runs_again else case
         first = self.run(once, expectation)
         if not first.outcome.changed.isdisjoint(case.aliases.values()):
@@ -165,6 +166,8 @@ class Examiner:
             if case.probe == SECOND_BACKWARD:
                 uses_inputs_up = any(name in case.arrays for name in first.outcome.overwritten)
                 return None if uses_inputs_up else self.run(case, first.expectation)
+            if case.probe == INFERENCE:
+                return self.run(case, first.expectation)
             if first.expectation.draws or (case.probe == CAPTURE and self.failed_captures):
                 return None
             from backcheck._host import probes_torch

@@ -19,6 +19,8 @@ from backcheck._calls.case import (
     CAPTURE,
     FORWARD_MODE,
     GUARDED,
+    INFERENCE,
+    ONE_COTANGENT,
     SECOND_ORDER,
     Case,
     Copies,
@@ -34,6 +36,7 @@ from backcheck._check.copies import COPIED_ROWS, NotIndependent, copies_of
 from backcheck._check.judge import MOST_SIMULATIONS, QUICK_SIMULATIONS, count_strong
 from backcheck._check.oracle import TAPED, WITH_A_COST, WITH_AUTOGRAD
 from backcheck._check.randomness import UnknownDraws
+from backcheck._check.recurrence import gates_of
 from backcheck._check.simulation import TooLarge
 from backcheck._errors import Unsupported, encodable
 from backcheck._host import autotuning, layouts
@@ -111,6 +114,7 @@ class Host:
             )
         with in_float_mode() as self._callers_mode:
             self._trials: list[Case] = []
+        self._doublings: list[Case] = []
         self._stopwatch: Stopwatch | None = None
         self._copies: dict[str, Copies] = {}  # as ordinary values have shown them
         self.framework = declared.framework or likely_frameworks(kernel)[0]  # until it is tried
@@ -158,6 +162,10 @@ class Host:
         self._trials.append(Case.of(message, self.signature))
         return {}
 
+    def _doubling(self, _: Fields, message: Message) -> Fields:
+        self._doublings.append(Case.of(message, self.signature))
+        return {}
+
     def _open(self, query: Fields, _: Message) -> Fields:
         declared, signature = self._declared, self.signature
         trial = self._trials[0] if query["who"] else None
@@ -176,6 +184,8 @@ class Host:
         names = [query["oracle"]] if query["oracle"] else names
         oracle = oracle_for(self._reference, signature, self._trials, names)
         modules.vary_statistics(signature)
+        if is_taped := oracle.framework.name in TAPED:
+            signature.gates = gates_of(oracle, self._doublings)
         both_are_taped = {target.name, oracle.framework.name} <= set(TAPED)
         if declared.order == 2 and not both_are_taped:
             raise ValueError("order: 2 needs a function and a reference in PyTorch or JAX")
@@ -193,8 +203,8 @@ class Host:
             kernel, oracle, device_oracle, declared.arithmetic, declared.deterministic, writable
         )
 
-        is_taped = oracle.framework.name in TAPED
-        views, not_run = layouts.views_for(target.name, self._habits)
+        rank = max((len(tensor.axes) for tensor in signature.tensors), default=0)
+        views, not_run = layouts.views_for(target.name, self._habits, rank)
         # A sanitizer sees more than guards do, and without PyTorch's cache nothing can be captured.
         probes = [GUARDED, *[BUSY_STREAM, CAPTURE] * target.on_gpu]
         if target.name != "torch" or query["is_sanitized"]:
@@ -202,6 +212,8 @@ class Host:
         if self._habits.no_capture and CAPTURE in probes:
             probes.remove(CAPTURE)
             not_run.append(f"{CAPTURE}, since it declares no_capture")
+        if target.name in WITH_AUTOGRAD:
+            probes += [INFERENCE, *[ONE_COTANGENT] * (len(oracle.differentiable) > 1)]
         not_run += ["other values of the modules' buffers"] * bool(signature.buffers)
         usual = ["float32", *["bfloat16", "float16"] * (target.name in TAPED)]
         if self._example_given:
@@ -223,6 +235,8 @@ class Host:
             is_large and not takes_copies
         )
         remarks = [*self._notes, f"allowance: an estimate, {estimate}"]
+        if gates := ", ".join(sorted(signature.gates)):
+            remarks.append(f"the reference is a recurrence, gated by {gates}; any scan may pass")
         remarks += ["only the forward was judged, and no gradient"] * (declared.order == 0)
         remarks += [f"the reference ran on the CPU alone, since {why_not}"] * bool(why_not)
         example = self._example_given

@@ -2,14 +2,15 @@
 
 import textwrap
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from backcheck._calls.calling import Function, Tensors, WrongResult, name_of
+from backcheck._calls.calling import Forward, Function, Tensors, WrongResult, name_of
 from backcheck._calls.case import (
     COTANGENT,
+    INFERENCE,
     INTERLEAVED,
     SAME_ADDRESSES,
     SECOND_BACKWARD,
@@ -48,7 +49,7 @@ def run_kernel(run: "Run", watching: AbstractContextManager[object]) -> Outcome:
 
     described = textwrap.indent(run.case.describe(), "  ")
     note = f"backcheck: {name_of(run.kernel.function)} crashed on this case:\n{described}"
-    with as_findings(run.framework), run.framework.scope():
+    with as_findings(run.framework), run.framework.scope(), run.framework.poisoning():
         return _native.with_crash_note(note, lambda: run.outcome(watching))
 
 
@@ -84,20 +85,22 @@ class Run:
         case = self.case
         inputs = self.place_inputs()
         self.before_reading(list(inputs))
-        with watching:
-            forward = self.kernel.run(case, inputs, case.wanted)
-        answers = self.read_outputs(forward.outputs)
+        wanted = () if case.probe == INFERENCE else case.wanted
+        with watching, self.framework.no_grad() if case.probe == INFERENCE else nullcontext():
+            forward = self.kernel.run(case, inputs, wanted)
+        answers, other = self.read_outputs(forward.outputs), None
         if case.probe == INTERLEAVED:
-            self.kernel.run(case, {k: b.view for k, b in self._decoys().items()}, case.wanted)
-            for name, answer in answers.items():
-                if not _same(self._read(name, forward.outputs[name]).values, answer.values):
-                    raise Finding("repeat", f"the next call overwrote {name}", name)
-        if forward.pullback and case.wanted and case.cotangents:
+            other = self.kernel.run(case, {k: b.view for k, b in self._decoys().items()}, wanted)
+            self._require_kept(answers, self.read_outputs(forward.outputs))
+        if forward.pullback and wanted and case.cotangents:
             if case.probe == SECOND_BACKWARD:
                 forward.pullback(self.place_cotangents(answers))
             cotangents = self.place_cotangents(answers)
             self.before_reading([COTANGENT + name for name in cotangents])
-            answers |= self.read_gradients(forward.pullback(cotangents))
+            answers |= self.read_gradients(gradients := forward.pullback(cotangents))
+            if other:
+                self._pull_back_decoys(other, answers)
+                self._require_kept(answers, self.read_gradients(gradients))
         changed = set()
         for name, buffer in self.buffers.items():
             stored = self.framework.to_numpy(buffer.storage)
@@ -106,6 +109,20 @@ class Run:
             if not _same(stored, buffer.given):
                 changed.add(name)
         return Outcome(answers, changed, sorted(changed - forward.dirty))
+
+    def _pull_back_decoys(self, forward: Forward, outputs: dict[str, Answer]) -> None:
+        cotangents = {
+            name: self.framework.from_numpy(np.roll(-values, 1), outputs[name].dtype)
+            for name, values in self.case.cotangents.items()
+        }
+        if forward.pullback:
+            forward.pullback(cotangents)
+
+    @staticmethod
+    def _require_kept(before: dict[str, Answer], now: dict[str, Answer]) -> None:
+        for name, answer in now.items():
+            if not _same(answer.values, before[name].values):
+                raise Finding("repeat", f"the next call overwrote {name}", name)
 
     def read_outputs(self, outputs: Tensors) -> dict[str, Answer]:
         names = [name for name in self.expected if name not in map(gradient_name, self.case.wanted)]

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
@@ -10,70 +9,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from backcheck._calls.calling import Function
 from backcheck._calls.case import BUSY_STREAM, CAPTURE, GUARDED, Case
 from backcheck._calls.finding import Finding
 from backcheck._calls.formats import Arrays
+from backcheck._frameworks.guards_torch import POISON, guarded
 from backcheck._host.kernel import Outcome, Run
 
-_UNSET = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
-_SET = ("zeros", "zeros_like", "new_zeros", "full", "full_like", "new_full", "ones", "ones_like")
-_POISON = 0xFF  # NaN in every float type, and -1 in integers
-_ALIGNMENT, _WIDEST_BAND, _MOST_GUARDED = 512, 2**20, 2**30  # in bytes
 _BUSY_CYCLES = 40_000_000  # about 20 ms, in which Python gets to a kernel's launches
 _RELAXED_CAPTURE = 2  # the backward runs on another thread
-
-
-class _Allocator(TorchDispatchMode):
-    """Gives each array that is asked for a band on both sides, and fills it if it is unset."""
-
-    def __init__(self, fill: int) -> None:
-        super().__init__()
-        self._fill, self._bytes = fill, 0
-        self._bands: list[tuple[str, Any, Any]] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(self, operation: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        made = operation(*args, **(kwargs or {}))
-        name = operation.overloadpacket.__name__
-        if name not in _UNSET + _SET or operation._schema.is_mutable:
-            return made
-        size = made.untyped_storage().nbytes() if made.layout == torch.strided else 0
-        if not size or made.is_meta or made.is_pinned() or self._bytes + size > _MOST_GUARDED:
-            return made
-        band = min(math.ceil(size / _ALIGNMENT) * _ALIGNMENT, _WIDEST_BAND)
-        whole = torch.full((band + size + band,), _POISON, dtype=torch.uint8, device=made.device)
-        whole[band : band + size] = self._fill
-        self._bytes += len(whole)
-        label = f"the {list(made.shape)} array that it made with {name}"
-        self._bands.append((label, whole[:band], whole[band + size :]))
-        inner = whole.untyped_storage()[band : band + size]
-        guarded = made.new_empty(0).set_(inner, 0, made.shape, made.stride())
-        return guarded if name in _UNSET else guarded.copy_(made)
-
-    def check_bands(self) -> None:
-        for label, *bands in self._bands:
-            for side, band in zip(("before", "past"), bands, strict=True):
-                if (band != _POISON).any():
-                    raise Finding("guard bands", f"it wrote {side} {label}")
-
-
-def _uncompiled() -> AbstractContextManager[object]:
-    """A function that Dynamo first meets under a dispatch mode is never compiled again."""
-    is_in_use = "torch._dynamo" in sys.modules
-    return torch.compiler.set_stance("force_eager") if is_in_use else nullcontext()
 
 
 class _Guarded(Run):
     first: Outcome
 
     def outcome(self, watching: AbstractContextManager[object]) -> Outcome:
-        poisoned = self._filled_with(_POISON)
+        poisoned = self._filled_with(POISON)
         for name, answer in poisoned.answers.items():
             if (suspects := self._poison_in(poisoned, name)).any():
                 # What does not follow the filling has another cause.
@@ -86,16 +38,17 @@ class _Guarded(Run):
         return poisoned
 
     def _filled_with(self, fill: int) -> Outcome:
-        with _uncompiled(), _Allocator(fill) as allocator:
+        with guarded(fill) as allocator:
             outcome = super().outcome(nullcontext())
-        allocator.check_bands()
+        if message := allocator.stray_write():
+            raise Finding("guard bands", message)
         return outcome
 
     def _poison_in(self, outcome: Outcome, name: str) -> Any:
         got, plain = outcome.answers[name].values, self.first.answers[name].values
         if self.expected[name].dtype.kind == "f":
             return np.asarray(np.isnan(got) & ~np.isnan(plain) & ~np.isnan(self.expected[name]))
-        return np.asarray((got != plain) & np.isin(got, (-1, _POISON)))
+        return np.asarray((got != plain) & np.isin(got, (-1, POISON)))
 
 
 @cache

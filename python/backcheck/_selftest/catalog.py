@@ -1,12 +1,20 @@
 import re
 from dataclasses import dataclass
 
-from backcheck._selftest import conduct, gradient_faults, layers, training, transformer
+from backcheck._selftest import (
+    conduct,
+    fast_paths,
+    gradient_faults,
+    layers,
+    recurrences,
+    training,
+    transformer,
+)
 from backcheck._selftest.kernels import Function, Operator
 
 # Deterministic functions of their arguments, whose faults show in one forward and backward.
 PLAIN = transformer.OPERATORS | layers.OPERATORS | training.OPERATORS
-OPERATORS = PLAIN | conduct.OPERATORS
+OPERATORS = PLAIN | conduct.OPERATORS | fast_paths.OPERATORS | recurrences.OPERATORS
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ def dropped(x: Tensor, rate: float = 0.25) -> Tensor:
     return x * (torch.rand(x.shape) >= rate) / 0.75
 
 
+def _repeats_its_mask(x: Tensor) -> Tensor:
+    return x * dropped(torch.ones(64, x.shape[1]))[torch.arange(len(x)) % 64].bool() / 0.75
+
+
 def mean_loss(least: int) -> Function:
     def loss(x: Tensor, t: Tensor) -> Tensor:
         total = (x * (t != -100)).sum(dtype=torch.promote_types(x.dtype, torch.float32))
@@ -93,6 +97,7 @@ OPERATORS = {
         {
             "gives zeros": lambda x: x * 0,
             "drops 27%": lambda x: dropped(x, 0.27),
+            "one mask for each 64 rows": _repeats_its_mask,
             "a new mask in the backward": function_of(
                 lambda _, x: dropped(x), lambda _, g: dropped(g)
             ),

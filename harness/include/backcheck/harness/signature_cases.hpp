@@ -38,10 +38,19 @@ std::optional<Scalars> draw_scalars(const Signature& signature, Draw& draw,
 /// For that.
 SignatureError no_sizes_error(const Signature& signature);
 
+/// Far below 0 and rising along the longest axis, so that a running maximum keeps changing and
+/// padding with 0 shows. Indices lie at the top of their range.
+inline constexpr const char* kRamp = "a ramp";
 /// Classes of values that aim where nonlinear kernels break. The first two are the plain ones.
-inline constexpr std::array<std::string_view, 9> kStyles{
+inline constexpr std::array<std::string_view, 10> kStyles{
     "ordinary values", "like signs", "ties",  "wide ranges", "large values",
-    "a large offset",  "tiny norms", "zeros", "outliers"};
+    "a large offset",  "tiny norms", "zeros", "outliers",    kRamp};
+
+struct LongestAxis {
+  std::int64_t length = 1;
+  std::int64_t stride = 1;
+};
+LongestAxis longest_axis(const Shape& shape);
 
 /// Gives an input's floating-point values in this shape, before its range is applied.
 using DrawFloats = std::function<std::vector<double>(const Shape&)>;
