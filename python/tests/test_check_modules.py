@@ -33,7 +33,9 @@ def test_the_parameters_of_modules_are_inputs():
 @pytest.mark.parametrize("affine", [True, False])
 def test_the_buffers_of_modules_take_the_type_and_stay_as_they_are(affine):
     kernel, reference = (torch.nn.BatchNorm1d(4, affine=affine) for _ in range(2))
-    result = check(kernel, reference, "x: [N, 4], 2 <= N <= 40", dtypes=["float32", "float16"])
+    # PyTorch's backward misreads a strided weight.
+    keywords = {"dtypes": ["float32", "float16"], "habits": "contiguous" * affine}
+    result = check(kernel, reference, "x: [N, 4], 2 <= N <= 40", **keywords)
     assert result.passed, result
     assert (kernel.num_batches_tracked, reference.running_mean.abs().sum()) == (0, 0)
 

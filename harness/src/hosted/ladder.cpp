@@ -67,8 +67,8 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
       for (const bool leads : {true, false})
         climbs_.push_back({{size}, {dtypes.front(), {}, {}, kOrdinary, leads}, 0, leads});
     }
-    for (std::int64_t turn = 0; const std::string& size : all) add_variations(size, turn++);
   }
+  for (std::int64_t turn = 0; const std::string& size : all) add_variations(size, turn++);
   // Beside small sizes, the gradient of a lookup or of a maximum is 0 in nearly all of a large
   // pair.
   for (std::int64_t turn = 0; all.size() > 2 && turn < std::ssize(dtypes); ++turn)
