@@ -2,6 +2,7 @@ backcheck_library(bench
   src/bench.cpp
   src/ceilings.cpp
   src/contender.cpp
+  src/drawn.cpp
   src/graphs.cpp
   src/hosted.cpp
   src/in_workers.cpp
@@ -24,7 +25,7 @@ set(peers_folder ${CMAKE_INSTALL_DATADIR}/backcheck/peers)
 file(RELATIVE_PATH peers_from_program /${CMAKE_INSTALL_BINDIR} /${peers_folder})
 target_compile_definitions(backcheck_bench
   PRIVATE BACKCHECK_PEERS_FROM_PROGRAM="${peers_from_program}")
-file(GLOB scripts CONFIGURE_DEPENDS peers/*.py)
+file(GLOB scripts CONFIGURE_DEPENDS peers/*.py drawn/rows.py)
 foreach(script ${scripts})
   cmake_path(GET script FILENAME name)
   configure_file(${script} ${PROJECT_BINARY_DIR}/${peers_folder}/${name} COPYONLY)

@@ -128,6 +128,15 @@ MIX: dict[Callable[[random.Random], Row], int] = {
 }
 
 
-def drawn_rows(seed: int, rounds: int) -> list[Row]:
+ROUNDS = 2
+
+
+def drawn_rows(seed: int, rounds: int = ROUNDS) -> list[Row]:
     draw = random.Random(seed)
     return [make(draw) for _ in range(rounds) for make, count in MIX.items() for _ in range(count)]
+
+
+def scaled_down(row: Row) -> Row:
+    """For a machine with no GPU."""
+    small = {"nodes": 40, "edges": 300, "m": 70, "height": 70, "width": 40, "split_dim": 32}
+    return {key: small.get(key, min(v, 130) if key in ("k", "n") else v) for key, v in row.items()}

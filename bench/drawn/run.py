@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 import torch._inductor.config
-from rows import Row, drawn_rows
+from rows import ROUNDS, Row, drawn_rows
 from timing import Race
 
 
@@ -55,7 +55,7 @@ def line_of(result: dict[str, Any]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, required=True)
-    parser.add_argument("--rounds", type=int, default=2, help="of 25 rows each")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="of 25 rows each")
     parser.add_argument("--json", type=Path, help="written after each row")
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     parser.add_argument("--jobs", type=int, default=8, help="processes that compile at once")

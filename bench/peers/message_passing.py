@@ -12,6 +12,16 @@ Forward = Callable[..., torch.Tensor]
 COMPILED = "torch.compile"
 # Only the compiled variants that meet the contract: sums in float32, and the same rule for ties.
 MATCHED = "torch.compile/matched"
+SELECTING = ("min", "max")
+
+
+def along_rows(values: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    return values.view(-1, *[1] * (like.dim() - 1))
+
+
+def degrees(edges: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+    ones = torch.ones_like(edges[1])
+    return along_rows(ones.new_zeros(len(out)).index_add_(0, edges[1], ones).clamp(min=1), out)
 
 
 def combine(message_op: str, x_j: torch.Tensor, y: torch.Tensor | None) -> torch.Tensor:
@@ -27,34 +37,40 @@ def torch_forward(attributes: dict[str, Any], widen: bool = False) -> Forward:
         messages = combine(message_op, x.index_select(0, edges[0]), y)
         messages = messages.float() if widen else messages
         out = messages.new_zeros((rows, *messages.shape[1:]))
-        if reduce_op == "sum":
-            return out.index_add_(0, edges[1], messages).to(x.dtype)
-        index = edges[1].long().view(-1, *[1] * (messages.dim() - 1)).expand_as(messages)
-        return out.scatter_reduce(0, index, messages, "amax", include_self=False).to(x.dtype)
+        if reduce_op in SELECTING:
+            index = along_rows(edges[1].long(), messages).expand_as(messages)
+            out = out.scatter_reduce(0, index, messages, "a" + reduce_op, include_self=False)
+        else:
+            out.index_add_(0, edges[1], messages)
+        return (out / degrees(edges, out) if reduce_op == "mean" else out).to(x.dtype)
 
     return forward
 
 
-def torch_backward(attributes: dict[str, Any], widen: bool) -> Callable[..., Tensors]:
+def torch_backward(problem: Problem, widen: bool) -> Callable[..., Tensors]:
     """The backward written out, which spares the compiler the forward's saved tensors."""
-    message_op, reduce_op = attributes["message_op"], attributes["reduce_op"]
+    message_op, reduce_op = problem.attributes["message_op"], problem.attributes["reduce_op"]
+    learns_y = "y_grad" in problem.sampled_runs
 
     def backward(
         x: torch.Tensor,
-        y: torch.Tensor,
+        y: torch.Tensor | None,
         edges: torch.Tensor,
         out_grad: torch.Tensor,
-        out: torch.Tensor | None,
+        saved: torch.Tensor,
     ) -> Tensors:
         src, dst = edges[0], edges[1]
-        g = out_grad.index_select(0, dst)
-        if reduce_op == "max" and out is not None:
-            wins = combine(message_op, x.index_select(0, src), y) == out.index_select(0, dst)
+        g = (out_grad / saved if reduce_op == "mean" else out_grad).index_select(0, dst)
+        if reduce_op in SELECTING:
+            wins = combine(message_op, x.index_select(0, src), y) == saved.index_select(0, dst)
             g = torch.where(wins, g, 0)
-        to_x, to_y = (g * y, g * x.index_select(0, src)) if message_op == "mul" else (g, g)
-        to_x = to_x.float() if widen else to_x
-        x_grad = to_x.new_zeros(x.shape).index_add_(0, src, to_x)
-        return {"x_grad": x_grad.to(x.dtype), "y_grad": to_y.sum_to_size(y.shape)}
+        to_x = g * y if y is not None and message_op == "mul" else g
+        to_x = (to_x.float() if widen else to_x).sum_to_size(len(src), *x.shape[1:])
+        gradients = {"x_grad": to_x.new_zeros(x.shape).index_add_(0, src, to_x).to(x.dtype)}
+        if y is not None and learns_y:
+            to_y = g * x.index_select(0, src) if message_op == "mul" else g
+            gradients["y_grad"] = to_y.sum_to_size(y.shape)
+        return gradients
 
     return backward
 
@@ -96,7 +112,7 @@ def forward_variants(problem: Problem) -> list[Variant]:
         return Variant(peers, name, prepare)
 
     plain = partial(torch_forward, problem.attributes)
-    narrow_sums = is_16_bit(problem) and problem.attributes["reduce_op"] == "sum"
+    narrow_sums = is_16_bit(problem) and problem.attributes["reduce_op"] not in SELECTING
     variants = [
         variant(compiled_peers(not narrow_sums), "scatter", lambda: compiled(plain())),
         variant(("PyTorch eager",), "scatter", plain),
@@ -112,14 +128,15 @@ def backward_variants(problem: Problem) -> list[Variant]:
     if problem.is_training_step:
         return training_step_variants(problem)
     attributes, values = problem.attributes, problem.values
-    selects = attributes["reduce_op"] == "max"
+    selects = attributes["reduce_op"] in SELECTING
     narrow_sums = is_16_bit(problem)
 
     def by_hand(peers: tuple[str, ...], name: str, function: Callable[..., Tensors]) -> Variant:
         def prepare() -> Callable[[], Tensors]:
             edges = edge_index(problem.index_sets[0], as_long=False)
-            out = torch_forward(attributes)(values["x"], values["y"], edges) if selects else None
-            return partial(function, values["x"], values["y"], edges, values["out_grad"], out)
+            x, y, out_grad = values["x"], values.get("y"), values["out_grad"]
+            saved = torch_forward(attributes)(x, y, edges) if selects else degrees(edges, out_grad)
+            return partial(function, x, y, edges, out_grad, saved)
 
         return Variant(peers, name, prepare)
 
@@ -127,12 +144,15 @@ def backward_variants(problem: Problem) -> list[Variant]:
         forward = cache(make)
 
         def prepare() -> Callable[[], Tensors]:
-            x, y = (values[name].detach().requires_grad_() for name in ("x", "y"))
-            out = forward()(x, y, edge_index(problem.index_sets[0], as_long="PyG" in peers))
+            learnt = [name for name in "xy" if f"{name}_grad" in problem.sampled_runs]
+            leaves = {name: values[name].detach().requires_grad_() for name in learnt}
+            edges = edge_index(problem.index_sets[0], as_long="PyG" in peers)
+            out = forward()(leaves["x"], leaves.get("y", values.get("y")), edges)
 
             def run() -> Tensors:
-                grads = torch.autograd.grad(out, (x, y), values["out_grad"], retain_graph=True)
-                return dict(zip(("x_grad", "y_grad"), grads, strict=True))
+                inputs = list(leaves.values())
+                grads = torch.autograd.grad(out, inputs, values["out_grad"], retain_graph=True)
+                return {f"{name}_grad": grad for name, grad in zip(leaves, grads, strict=True)}
 
             return run
 
@@ -147,17 +167,17 @@ def backward_variants(problem: Problem) -> list[Variant]:
         by_hand(
             compiled_peers(not narrow_sums),
             "by hand",
-            compiled(torch_backward(attributes, widen=False)),
+            compiled(torch_backward(problem, widen=False)),
         ),
         by_autograd(
             compiled_peers(not narrow_sums and not selects),
             lambda: compiled(torch_forward(attributes)),
         ),
-        by_hand(("PyTorch eager",), "by hand", torch_backward(attributes, widen=False)),
+        by_hand(("PyTorch eager",), "by hand", torch_backward(problem, widen=False)),
         by_autograd(("PyG",), partial(pyg_forward, attributes)),
     ]
     if narrow_sums:
-        widened = compiled(torch_backward(attributes, widen=True))
+        widened = compiled(torch_backward(problem, widen=True))
         variants.append(by_hand(compiled_peers(True), "by hand, float32 sums", widened))
     return variants
 

@@ -1,8 +1,13 @@
 """send_ue_recv as a PyG layer."""
 
+from unittest import mock
+
 import torch
-from torch_geometric.nn import MessagePassing
-from torch_geometric.typing import OptTensor
+
+# Importing PyG 2.8 calls torch.jit.script, which PyTorch 2.16 lacks.
+with mock.patch.object(torch.jit, "script", getattr(torch.jit, "script", lambda f: f), create=True):
+    from torch_geometric.nn import MessagePassing
+    from torch_geometric.typing import OptTensor
 
 
 class Layer(MessagePassing):

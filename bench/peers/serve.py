@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from io import BufferedIOBase
 from typing import Any
 
+from rows import drawn_rows, scaled_down
+
 CHANNEL_DESCRIPTOR = 3
 
 
@@ -27,7 +29,10 @@ def reply(channel: BufferedIOBase, answer: object) -> None:
 def main(device: str) -> None:
     channel = socket.socket(fileno=CHANNEL_DESCRIPTOR).makefile("rwb")
     incoming = requests(channel)
-    next(incoming)
+    if (first := next(incoming))["do"] == "draw":
+        rows = drawn_rows(first["seed"])
+        reply(channel, list(map(scaled_down, rows)) if device == "cpu" else rows)
+        return
     try:
         from race import Race
 

@@ -107,8 +107,7 @@ class Timekeeper {
   Peers* peers_for(const Problem& problem) {
     if (!problem.has_python_peers || options_.python.empty()) return nullptr;
     if (!peers_) {
-      const auto program = options_.program.empty() ? harness::this_program() : options_.program;
-      peers_ = std::make_unique<Peers>(options_.python, program, kind_, options_.gpu_ordinal);
+      peers_ = std::make_unique<Peers>(options_);
       record_.machine.libraries.insert(peers_->libraries().begin(), peers_->libraries().end());
     }
     return peers_.get();

@@ -1,6 +1,7 @@
 #include "graphs.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <backcheck/harness/parallel.hpp>
 
@@ -66,6 +67,29 @@ EdgeList hub_graph(std::int64_t nodes, std::int64_t edges) {
 EdgeList sampled_graph(std::int64_t sources, std::int64_t edges, std::int64_t fan_in, int batch) {
   return draw_graph("batch " + std::to_string(batch), edges, [&](Draw& draw, std::int64_t k) {
     return Edge{draw.below(sources), k / fan_in};
+  });
+}
+
+EdgeList drawn_graph(const harness::Attributes& row) {
+  constexpr std::int64_t kReach = 100;
+  const std::int64_t nodes = row.integer("nodes");
+  const std::int64_t edges = row.integer("edges");
+  const std::string& degrees = row.text("degrees");
+  if (degrees == "uniform") return uniform_graph(nodes, edges);
+  if (degrees == "local") {
+    return draw_graph(degrees, edges, [&](Draw& draw, std::int64_t /*k*/) {
+      const std::int64_t dst = draw.below(nodes);
+      return Edge{(dst + kReach * (nodes - 1) + draw.below(2 * kReach)) % nodes, dst};
+    });
+  }
+  const auto label = Draw(0, "labels").permutation(degrees == "pruned" ? nodes * nodes : nodes);
+  return draw_graph(degrees, edges, [&](Draw& draw, std::int64_t k) {
+    if (degrees == "pruned") return Edge{label[k] % nodes, label[k] / nodes};
+    const auto end = [&] {
+      return label[static_cast<std::size_t>(std::pow(draw.uniform(), 3) *
+                                            static_cast<double>(nodes))];
+    };
+    return Edge{end(), end()};
   });
 }
 

@@ -1,6 +1,7 @@
 // Large synthetic graphs. Each depends on its sizes alone.
 #pragma once
 
+#include <backcheck/harness/case.hpp>
 #include <backcheck/harness/generators.hpp>
 
 namespace backcheck::bench {
@@ -15,6 +16,8 @@ harness::EdgeList hub_graph(std::int64_t nodes, std::int64_t edges);
 /// As a neighbour sampler gives it: `fan_in` random sources for each destination in turn.
 harness::EdgeList sampled_graph(std::int64_t sources, std::int64_t edges, std::int64_t fan_in,
                                 int batch);
+/// With the `nodes`, `edges` and `degrees` of a drawn row, as drawn/graphs.py reads them.
+harness::EdgeList drawn_graph(const harness::Attributes& row);
 /// Edge k joins node k modulo `nodes`, which is even, to its twin: the last edges reach the last
 /// rows.
 harness::EdgeList twin_graph(std::int64_t nodes, std::int64_t edges);

@@ -63,14 +63,16 @@ double median_or_worst(const PeerVariant& variant) {
 
 }  // namespace
 
-Peers::Peers(const std::string& python, const std::filesystem::path& program, DeviceKind device,
-             int gpu_ordinal)
-    : folder_(make_folder()) {
-  const auto script = program.parent_path() / BACKCHECK_PEERS_FROM_PROGRAM / "serve.py";
+std::vector<std::string> server_command(const std::string& python, const Options& options) {
+  const auto program = options.program.empty() ? this_program() : options.program;
+  const bool on_gpu = options.implementations.front()->device == DeviceKind::cuda;
+  return {python, "-B", program.parent_path() / BACKCHECK_PEERS_FROM_PROGRAM / "serve.py",
+          on_gpu ? "cuda:" + std::to_string(options.gpu_ordinal) : "cpu"};
+}
+
+Peers::Peers(const Options& options) : folder_(make_folder()) {
   try {
-    process_ = std::make_unique<Subprocess>(std::vector<std::string>{
-        python, "-B", script,
-        device == DeviceKind::cuda ? "cuda:" + std::to_string(gpu_ordinal) : "cpu"});
+    process_ = std::make_unique<Subprocess>(server_command(options.python, options));
   } catch (const DeviceError& error) {
     why_absent_ = error.what();
   }
@@ -91,7 +93,7 @@ std::optional<std::string> Peers::ask(const std::string& request) {
   if (!why_absent_.empty()) return std::nullopt;
   process_->channel().send(request);
   auto reply = process_->channel().receive(std::chrono::steady_clock::now() + kPatience);
-  if (!reply) why_absent_ = "the peers' process " + process_->stop(std::chrono::seconds(5));
+  if (!reply) why_absent_ = "the peers' process " + process_->stop(kTimeToExit);
   return reply;
 }
 

@@ -8,6 +8,11 @@
 
 namespace backcheck::bench {
 
+inline constexpr std::chrono::seconds kTimeToExit{5};
+
+/// Starts peers/serve.py for the device of these options.
+std::vector<std::string> server_command(const std::string& python, const Options& options);
+
 /// One way that a peer library can compute a workload.
 struct PeerVariant {
   std::vector<std::string> peers;
@@ -20,8 +25,7 @@ struct PeerVariant {
 /// The Python process that times the peers; see peers/serve.py.
 class Peers {
  public:
-  Peers(const std::string& python, const std::filesystem::path& program, DeviceKind device,
-        int gpu_ordinal);
+  explicit Peers(const Options& options);
   Peers(const Peers&) = delete;
   Peers& operator=(const Peers&) = delete;
   ~Peers();

@@ -195,6 +195,8 @@ Result bench(const Registry& known, const BenchRequest& request, const FrontEnd&
   options.timeout = worker_options(request, selection, {}).patience;
   options.on_timing = front.on_timing;
   options.program = front.program_file;
+  if (request.seed && !options.implementations.empty())
+    options.drawn = bench::draw_rows(*request.seed, request.kernels.python, options);
   options.on_measurement = [&](const reports::Measurement& done) {
     recorder.expect(
         selection.named(selection.implementations(selection.registry().find_operator(done.op))));

@@ -10,6 +10,7 @@ void declare_all(Flags& flags, BenchRequest& to) {
   declare(flags, to.kernels);
   flags.names({"--dtype", "T", "float32 and float16 by default"}, to.dtypes);
   flags.list({"--input", "FILE", "Add workloads on a real graph"}, to.inputs);
+  declare_seed(flags, "Add workloads drawn from this seed", to.seed);
   flags.list({"--where", "ATTR=V", "A size of your own operator, in place of its workloads"},
              to.where);
   flags.count({"--repeats", "N", "Samples of each kernel"}, to.repeats, 100'000);

@@ -13,9 +13,7 @@ def drawn(monkeypatch):
     import rows
     import timing
 
-    small = {"nodes": 40, "edges": 300, "m": 70, "height": 70, "width": 40, "dtype": "float32"}
-    small["split_dim"] = 32
-    scaled = [{key: small.get(key, row[key]) for key in row} for row in rows.drawn_rows(1, 3)]
+    scaled = [rows.scaled_down(row) | {"dtype": "float32"} for row in rows.drawn_rows(1, 3)]
     return [timing.Race(row, "cpu") for row in scaled]
 
 

@@ -84,16 +84,22 @@ std::vector<Workload> addmm_workloads(const Options& options, DeviceKind device)
   using enum DType;
   std::vector<Workload> all;
   const auto add = [&](const char* suite, const std::vector<Sizes>& shapes,
-                       const std::vector<DType>& usual, ValueClass values) {
+                       const std::vector<DType>& usual, ValueClass values,
+                       const std::string& prefix = "") {
     for (const bool is_backward : {true, false}) {
       for (const DType dtype : chosen_types(options, usual)) {
         for (const Sizes& sizes : shapes) {
-          all.push_back({is_backward ? "addmm_grad" : "addmm", suite, sizes.name(), dtype,
+          all.push_back({is_backward ? "addmm_grad" : "addmm", suite, prefix + sizes.name(), dtype,
                          [=] { return make_problem(sizes, dtype, is_backward, values); }});
         }
       }
     }
   };
+  for (const auto& [op, name, dtype, row] : options.drawn) {
+    if (op != "addmm") continue;
+    add("drawn", {{row.integer("m"), row.integer("k"), row.integer("n")}}, {dtype},
+        ValueClass::normal, name + "-");
+  }
   if (device == DeviceKind::cpu) {
     add("small", {{300, 24, 40}}, {float32}, ValueClass::normal);
     return all;

@@ -17,6 +17,14 @@ struct Layer {
   std::optional<Shape> y;
   std::string message_op;
   std::string reduce_op;
+  bool learns_y = true;
+
+  Shape message() const {
+    Shape both = x;
+    for (int axis = 0; y && axis < y->rank(); ++axis)
+      both = both.with_size(axis, std::max(x[axis], (*y)[axis]));
+    return both;
+  }
 };
 
 std::vector<Layer> five_layers() {
@@ -51,7 +59,8 @@ IndexSets make_index_sets(const GraphSource& source) {
 
 std::int64_t floor_bytes(const Problem& problem, bool is_backward) {
   const bool is_linear = problem.attributes.text("message_op") != "mul" &&
-                         problem.attributes.text("reduce_op") != "max";
+                         problem.attributes.text("reduce_op") != "max" &&
+                         problem.attributes.text("reduce_op") != "min";
   const bool reads_operands = !is_backward || !is_linear || problem.is_training_step();
   return reads_operands ? problem.bytes_without({}) : problem.bytes_without({"x", "y"});
 }
@@ -65,14 +74,14 @@ Problem make_problem(const GraphSource& graph, const IndexSets& sets, const Laye
                    {"out_size", graph.dst_rows}},
                   sets};
   const TensorSpec x{dtype, layer.x.stacked(graph.src_rows)};
-  const TensorSpec out{dtype, layer.x.stacked(graph.dst_rows)};
+  const TensorSpec out{dtype, layer.message().stacked(graph.dst_rows)};
   problem.add_values("x", x.shape);
   if (layer.y) problem.add_values("y", layer.y->stacked(edges));
   if (is_backward) {
     problem.attributes.set("ties", "all");
     problem.add_values("out_grad", out.shape);
     problem.outputs["x_grad"] = x;
-    if (layer.y) problem.outputs["y_grad"] = {dtype, layer.y->stacked(edges)};
+    if (layer.y && layer.learns_y) problem.outputs["y_grad"] = {dtype, layer.y->stacked(edges)};
     if (layer.reduce_op != "sum") problem.forward_outputs["out"] = out;
     if (layer.reduce_op == "mean") {
       problem.forward_outputs["dst_count"] = {DType::int32, {graph.dst_rows}};
@@ -83,7 +92,8 @@ Problem make_problem(const GraphSource& graph, const IndexSets& sets, const Laye
   problem.samples.push_back(
       sample_message_passing(problem, is_backward, is_backward ? graph.src_rows : graph.dst_rows));
   problem.has_python_peers = true;
-  problem.sizes = {{"nodes", graph.src_rows}, {"edges", edges}, {"features", layer.x.elements()}};
+  problem.sizes = {
+      {"nodes", graph.src_rows}, {"edges", edges}, {"features", layer.message().elements()}};
   problem.floor_bytes = floor_bytes(problem, is_backward);
   return problem;
 }
@@ -149,6 +159,23 @@ void add_gpu_suites(WorkloadList& list) {
   add_minibatch(list, "1M", 1'000'000);
 }
 
+/// Ties are always `all`: a sample lacks the edges among which the other rules would choose.
+std::vector<Workload> drawn_workloads(const DrawnRow& drawn, const Options& options) {
+  const Attributes& row = drawn.fields;
+  const std::int64_t nodes = row.integer("nodes");
+  Layer layer{"",
+              row.shape("x"),
+              std::nullopt,
+              row.text("message_op"),
+              row.text("reduce_op"),
+              row.flag_or("learns_y", false)};
+  if (row.contains("y")) layer.y = row.shape("y");
+  WorkloadList list(chosen_types(options, {drawn.dtype}));
+  list.add("drawn", {drawn.name, nodes, nodes, [row](int) { return drawn_graph(row); }}, {layer},
+           fmt::format("{}-{}-{}", drawn.name, layer.message_op, layer.reduce_op));
+  return list.all;
+}
+
 }  // namespace
 
 std::vector<Workload> message_passing_workloads(const Options& options, DeviceKind device) {
@@ -165,6 +192,10 @@ std::vector<Workload> message_passing_workloads(const Options& options, DeviceKi
              {"file " + input.name, pattern.rows, pattern.cols,
               [&pattern](int) { return EdgeList{pattern.row, pattern.col}; }},
              five_layers(), input.name + "-");
+  }
+  for (const DrawnRow& row : options.drawn) {
+    if (row.op == kForward)
+      std::ranges::move(drawn_workloads(row, options), std::back_inserter(list.all));
   }
   return list.all;
 }

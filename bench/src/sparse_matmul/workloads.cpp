@@ -62,8 +62,7 @@ Source dense_blocks() {
 
 class WorkloadList {
  public:
-  explicit WorkloadList(const Options& options)
-      : dtypes_(chosen_types(options, {DType::float32})) {}
+  explicit WorkloadList(std::vector<DType> dtypes) : dtypes_(std::move(dtypes)) {}
 
   void add_with_dense(const std::string& suite, const Source& source, const Positions& widths) {
     for (const std::int64_t width : widths) {
@@ -138,7 +137,7 @@ void add_gpu_suites(WorkloadList& list) {
 }  // namespace
 
 std::vector<Workload> sparse_matmul_workloads(const Options& options, DeviceKind device) {
-  WorkloadList list(options);
+  WorkloadList list(chosen_types(options, {DType::float32}));
   if (device == DeviceKind::cuda) {
     add_gpu_suites(list);
   } else {
@@ -151,6 +150,15 @@ std::vector<Workload> sparse_matmul_workloads(const Options& options, DeviceKind
                         {input.name, pattern.rows, pattern.cols,
                          [&pattern] { return EdgeList{pattern.row, pattern.col}; }},
                         {32, 128, 256});
+  }
+  for (const auto& [op, name, dtype, row] : options.drawn) {
+    if (op != "matmul_csr_dense") continue;
+    WorkloadList own(chosen_types(options, {dtype}));
+    const std::int64_t nodes = row.integer("nodes");
+    own.add_with_dense("drawn", {name, nodes, nodes, [row] { return drawn_graph(row); }},
+                       {row.integer("width")});
+    std::ranges::copy_if(own.all, std::back_inserter(list.all),
+                         [&](const Workload& workload) { return workload.op.starts_with(op); });
   }
   return list.all;
 }

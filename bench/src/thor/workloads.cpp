@@ -96,17 +96,22 @@ std::vector<Workload> thor_workloads(const Options& options, DeviceKind device) 
   using enum DType;
   std::vector<Workload> all;
   const auto add = [&](const char* suite, const std::vector<Sizes>& shapes,
-                       const std::vector<DType>& usual) {
+                       const std::vector<DType>& usual, const std::string& prefix = "") {
     for (const bool is_backward : {false, true}) {
       for (const DType dtype : chosen_types(options, usual)) {
         for (const Sizes& sizes : shapes) {
           all.push_back({is_backward ? "update_thor_gradient_grad" : "update_thor_gradient", suite,
-                         sizes.name(), dtype,
+                         prefix + sizes.name(), dtype,
                          [=] { return make_problem(sizes, dtype, is_backward); }});
         }
       }
     }
   };
+  for (const auto& [op, name, dtype, row] : options.drawn) {
+    if (op != "update_thor_gradient") continue;
+    add("drawn", {{row.integer("height"), row.integer("width"), row.integer("split_dim")}}, {dtype},
+        name + "-");
+  }
   if (device == DeviceKind::cpu) {
     add("small", {{133, 260}}, {float32});
     return all;

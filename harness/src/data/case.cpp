@@ -41,6 +41,11 @@ const std::string& Attributes::text(std::string_view name) const {
   throw InvalidArgument(name, "a name", to_text(found->second));
 }
 
+std::int64_t Attributes::integer(std::string_view name) const {
+  if (const auto found = integer_if_present(name)) return *found;
+  throw InvalidArgument(name, "an integer", "none");
+}
+
 std::optional<std::int64_t> Attributes::integer_if_present(std::string_view name) const {
   const auto found = values_.find(name);
   if (found == values_.end()) return std::nullopt;

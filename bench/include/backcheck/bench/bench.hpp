@@ -13,6 +13,14 @@ struct NamedPattern {
   harness::Pattern pattern;
 };
 
+/// A row of drawn/rows.py, which drawn/run.py times through PyTorch.
+struct DrawnRow {
+  std::string op;
+  std::string name;  ///< its seed and its number
+  DType dtype;
+  harness::Attributes fields;
+};
+
 struct Options {
   /// All on one device. Only workloads of their operators run.
   std::vector<const harness::Implementation*> implementations;
@@ -34,11 +42,16 @@ struct Options {
   std::chrono::milliseconds timeout{60'000};
   /// Once it is true, `run` throws Interrupted. The workload in hand is kept if a result was wrong.
   std::function<bool()> should_stop{};
+  std::vector<DrawnRow> drawn{};
 
   harness::WorkerOptions workers() const {
     return {.gpu_ordinal = gpu_ordinal, .patience = timeout, .should_stop = should_stop};
   }
 };
+
+/// Asks this interpreter for them. For the CPU they are scaled down.
+std::vector<DrawnRow> draw_rows(std::uint64_t seed, const std::string& python,
+                                const Options& options);
 
 /// Adds the measurements, the copy bandwidth and the peers' versions to `record`.
 void run(const harness::Registry& registry, const Options& options, reports::Record& record);

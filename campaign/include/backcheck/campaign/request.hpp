@@ -96,7 +96,8 @@ struct AuditRequest : Request {
 
 struct BenchRequest : Request {
   Words inputs;
-  Words where;  ///< the sizes of a Python operator's workload
+  Words where;                        ///< the sizes of a Python operator's workload
+  std::optional<std::uint64_t> seed;  ///< of the suite `drawn`
   int repeats = 20;
   bool no_peers = false;
   Words benchmark_flags;

@@ -21,6 +21,7 @@ class Attributes {
 
   /// These throw InvalidArgument for an attribute that is missing or of another kind.
   const std::string& text(std::string_view name) const;
+  std::int64_t integer(std::string_view name) const;
   std::optional<std::int64_t> integer_if_present(std::string_view name) const;
   const Shape& shape(std::string_view name) const;
   double real_or(std::string_view name, double absent) const;
