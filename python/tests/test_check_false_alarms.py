@@ -46,6 +46,25 @@ def test_a_result_that_is_worked_out_off_the_tape_has_an_allowance():
     assert check(lambda x: (x / 3).exp(), reference, "x: nograd [N] in [-3, 3]").passed
 
 
+@pytest.mark.parametrize(
+    ("kernel", "reference"),
+    [
+        (lambda a, b: a * torch.sigmoid(a) * b, lambda a, b: F.silu(a) * b),
+        (lambda a, b: a * (torch.sigmoid(a) * b), lambda a, b: F.silu(a) * b),
+        (lambda a, b: a / 8 * b, lambda a, b: a * b / 8),
+    ],
+)
+def test_float16_factors_may_underflow_in_another_order(kernel, reference):
+    def flushed(a, b):
+        out = kernel(a, b)
+        return out - out.detach() * (out.abs() < 2**-14)
+
+    signature = "a: [N, D] in [-8, 8], b: [N, D] in [-8, 8]"
+    result = check(kernel, reference, signature, dtypes="float16", cases=40)
+    assert result.passed, result
+    assert check(flushed, reference, signature, dtypes="float16", cases=20).verdict == "failed"
+
+
 def all_winners(x):
     def forward(ctx, x):
         ctx.wins = x == x.amax(1, keepdim=True)

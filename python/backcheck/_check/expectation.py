@@ -37,6 +37,7 @@ class Expectation:
         self._allowances: Arrays = {}
         self._simulate, self._seed, self._rng = simulate, seed, np.random.default_rng(seed)
         self.simulations = 0
+        self.underflow = 0.0  # the least allowance of an element that is not exact
         self.cost = 0.0  # of the reference, as a tape counts it
         self.may_overflow = False  # in 16 bits, where a kernel is excused for that
         self.is_normwise = False  # the reference factors a matrix, or the like
@@ -45,6 +46,8 @@ class Expectation:
     def allowance(self, name: str) -> Values:
         if name not in self._allowances:
             strays = on_host(_REACH * self._strays[name])
+            if self.underflow:
+                strays = np.where(strays > 0, np.maximum(strays, self.underflow), 0)
             for other, weights in self._shared_floors.get(name, {}).items():
                 strays = np.maximum(strays, largest_finite(on_host(self._strays[other]) * weights))
             floor = self._floors.get(name)

@@ -14,7 +14,7 @@ import numpy as np
 from backcheck._calls.calling import Function, Tensors, WrongResult
 from backcheck._calls.case import Case, gradient_name
 from backcheck._calls.declarations import Arithmetic
-from backcheck._calls.formats import FORMATS, Arrays, Values, largest_finite, typical
+from backcheck._calls.formats import FORMATS, Arrays, Format, Values, largest_finite, typical
 from backcheck._calls.signature import Tensor
 from backcheck._check import differences
 from backcheck._check.cost_untaped import cost_in_numpy, cost_in_paddle
@@ -31,6 +31,13 @@ WITH_A_COST = (*WITH_AUTOGRAD, "numpy")
 _COTANGENT = "cotangent of "
 _COST_OF_DIFFERENCES = 4  # of one input, in forwards on a tape
 _BYTES_FOR_AN_ELEMENT = 24  # that a tape on a GPU takes, with the room that a simulation needs
+
+
+def _underflow(case: Case, form: Format) -> float:
+    """In another order than the reference's, a partial product is subnormal and then multiplied."""
+    arrays = (*case.arrays.values(), *case.cotangents.values())
+    factor = max([1, *(largest_finite(values) for values in arrays if values.dtype.kind == "f")])
+    return form.smallest_normal * min(1, MARGIN * 2 * form.unit * factor)
 
 
 class Oracle:
@@ -59,6 +66,8 @@ class Oracle:
             allow_for_cancelling(case, expectation)
         else:
             expectation = self._from_conditioning(case, arithmetic)
+        if arithmetic.intermediates == "float16":
+            expectation.underflow = _underflow(case, arithmetic.narrow)
         # A backward may start from the saved outputs.
         outputs = (expectation.values[name] for name in case.cotangents)
         if any(largest_finite(output) > FORMATS[case.dtype].largest for output in outputs):
