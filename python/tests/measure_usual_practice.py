@@ -36,6 +36,7 @@ def draws(signature, dtype):
     roles = dict.fromkeys("DVTKH", 3)
     roles |= {"B": 0} if "N" in native.sizes else {}
     roles |= {"H": 1} if "D" in native.sizes else {}
+    roles |= {"B": 0, "C": 1, "H": 2, "W": 3} if "W" in native.sizes else {}
     for shape in SHAPES:
         sizes = {name: shape[roles.get(name, 2)] for name in native.sizes}
         for turn in range(native.turns):

@@ -97,9 +97,9 @@ OPERATORS = {
         "x: [N, D], w: [D]",
         scaled,
         {
-            "fused": scaling(lambda *_: False),
             "a backward in its backward": tiled,
             "a reentrant checkpoint": checkpointed,
+            "fused": scaling(lambda *_: False),
         },
         {
             "whole tiles": scaling(lambda _, x: all(n and n % 128 == 0 for n in x.shape)),

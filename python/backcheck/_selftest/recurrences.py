@@ -38,7 +38,7 @@ def stepwise_attention(q: Tensor, k: Tensor, v: Tensor, g: Tensor) -> Tensor:
 
 
 def chunked_attention(q: Tensor, k: Tensor, v: Tensor, g: Tensor, decays: bool = True) -> Tensor:
-    state, outputs = torch.zeros(q.shape[1], v.shape[1]), []
+    state, outputs = _wide(q)[0].new_zeros(q.shape[1], v.shape[1]), []
     for qs, ks, vs, gs in zip(*(t.split(_CHUNK) for t in _wide(q, k, v, g)), strict=True):
         sums, steps = gs.cumsum(0)[:, None], torch.arange(len(gs))
         within = (sums - sums.T).masked_fill(steps[:, None] < steps, -torch.inf).exp()
