@@ -65,6 +65,19 @@ def test_float16_factors_may_underflow_in_another_order(kernel, reference):
     assert check(flushed, reference, signature, dtypes="float16", cases=20).verdict == "failed"
 
 
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (lambda x: torch.linalg.eig(x)[0].abs(), "eigenvalues"),
+        (lambda x: torch.linalg.eigvals(x).abs(), "eigenvalues"),
+        (lambda x: x.nextafter(x + 1), "nextafter"),
+    ],
+)
+def test_what_depends_on_the_type_is_refused_by_name(function, name):
+    with pytest.raises(ValueError, match=f"{name} depends on the type"):
+        check(function, function, "x: nograd [5, 5]", dtypes="float32")
+
+
 def all_winners(x):
     def forward(ctx, x):
         ctx.wins = x == x.amax(1, keepdim=True)

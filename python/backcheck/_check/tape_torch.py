@@ -38,6 +38,7 @@ _KINDS = {
 }
 _NORMWISE = re.compile("linalg|fft|cholesky|lu_|solve|svd")
 _INTERPOLATED = re.compile("upsample_(?!nearest)|grid_sampler")
+_TYPE_DEPENDENT = {"nextafter": "nextafter", "linalg_eig": "the order of eigenvalues"}
 # Taken apart, since they cancel inside.
 _FUSED = """
     _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
@@ -64,8 +65,8 @@ def _kind_of(operation: Any) -> Kind | None:
         return None
     if operation._overloadname.endswith("_mode"):
         return Kind.SUM
-    if name == "nextafter":
-        raise NotImplementedError("nextafter depends on the type, so float64 is no reference")
+    if what := _TYPE_DEPENDENT.get(name):
+        raise NotImplementedError(f"{what} depends on the type, so float64 is no reference")
     if _INTERPOLATED.search(name):
         return Kind.INTERPOLATED
     if _NORMWISE.search(name) and "norm" not in name:
