@@ -9,6 +9,7 @@
 #include <backcheck/campaign/outputs.hpp>
 #include <backcheck/campaign/selection.hpp>
 #include <backcheck/core/error.hpp>
+#include <backcheck/harness/host.hpp>
 #include <backcheck/harness/output_file.hpp>
 #include <backcheck/harness/parallel.hpp>
 #include <backcheck/harness/verify.hpp>
@@ -304,7 +305,8 @@ std::optional<Status> run_nonlinear(const SelftestFlags& flags, Json& json) {
   return selftest_in_python({{"only", only},
                              {"seed", flags.seed.value_or(1)},
                              {"seeds", flags.seeds},
-                             {"cases", flags.cases.value_or(0)},
+                             {"cases", flags.cases.value_or(harness::kUsualHostedCases)},
+                             {"usual_cases", harness::kUsualHostedCases},
                              {"correct_cases", flags.correct_cases.value_or(kCorrectCases)},
                              {"jobs", flags.jobs},
                              {"list", flags.list}},

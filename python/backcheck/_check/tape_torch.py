@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch._decomp import decomposition_table
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from backcheck._calls.calling import Tensors
 from backcheck._check.draws_torch import is_random
@@ -169,7 +169,8 @@ class _Recorder(TorchDispatchMode):
         if operation._schema.is_mutable and isinstance(args[0], torch.Tensor):
             self._restore_first(args[0].detach())
         result = operation(*args, **kwargs)
-        self._record(operation, kind or Kind.SUM, args, kwargs, result)
+        with _disable_current_modes():  # or each of our copies would pass through Python
+            self._record(operation, kind or Kind.SUM, args, kwargs, result)
         return result
 
     def _restore_first(self, tensor: Any) -> None:

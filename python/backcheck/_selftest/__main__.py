@@ -23,7 +23,6 @@ Fields = dict[str, Any]
 
 _CHANNEL = 3
 _KIND = 71  # as docs/selftest.md numbers them
-_USUAL_CASES = 300
 
 
 def _send(message: Fields) -> None:
@@ -71,7 +70,7 @@ def _label(entry: Entry) -> str:
 def _hunt(pool: Executor, faults: list[Entry], flags: Fields, rows: dict[str, Fields]) -> int:
     seeds, budget = range(flags["seed"], flags["seed"] + flags["seeds"]), flags["cases"]
     missed = 0
-    for entry, runs in _runs_of_each(pool, faults, seeds, budget or _USUAL_CASES):
+    for entry, runs in _runs_of_each(pool, faults, seeds, budget):
         found = rows[entry.name]["runs"] = [run for run, _ in runs]
         if unlucky := [str(run["seed"]) for run in found if "check" not in run]:
             missed += 1
@@ -81,7 +80,7 @@ def _hunt(pool: Executor, faults: list[Entry], flags: Fields, rows: dict[str, Fi
             _say(f"{_label(entry)} {found[0]['check']:<21} {most:>5}")
     _say(
         f"\n{len(faults) - missed} of {len(faults)} nonlinear faults caught within "
-        f"{budget or _USUAL_CASES} cases, on each of seeds {seeds[0]} to {seeds[-1]}"
+        f"{budget} cases, on each of seeds {seeds[0]} to {seeds[-1]}"
     )
     return missed
 
@@ -90,10 +89,10 @@ def _try_correct(
     pool: Executor, kernels: list[Entry], flags: Fields, rows: dict[str, Fields]
 ) -> int:
     """In runs of the usual length, each with a seed of its own."""
-    each = math.ceil(flags["correct_cases"] / len(kernels))
-    seeds = range(flags["seed"], flags["seed"] + math.ceil(each / _USUAL_CASES))
+    each, usual = math.ceil(flags["correct_cases"] / len(kernels)), flags["usual_cases"]
+    seeds = range(flags["seed"], flags["seed"] + math.ceil(each / usual))
     alarms = cases = 0
-    for entry, runs in _runs_of_each(pool, kernels, seeds, min(each, _USUAL_CASES)):
+    for entry, runs in _runs_of_each(pool, kernels, seeds, min(each, usual)):
         rows[entry.name]["runs"] = [run for run, _ in runs]
         for run, text in runs:
             cases += run["cases"]
