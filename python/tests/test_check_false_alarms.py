@@ -78,6 +78,22 @@ def test_what_depends_on_the_type_is_refused_by_name(function, name):
         check(function, function, "x: nograd [5, 5]", dtypes="float32")
 
 
+@pytest.mark.parametrize("top", [lambda y: y.amax(0), lambda y: y.max(0).values])
+def test_rounding_may_pick_any_of_many_computed_values_that_tie(top):
+    def scores(x, w):
+        return x * w[0] + 1
+
+    def reference(x, w):
+        return top(scores(x, w))
+
+    def verdict(kernel):
+        signature = "x: [1000] in [1, 2], w: nograd [1] in [1e-12, 2e-12]"
+        return check(kernel, reference, signature, dtypes="float32", cases=3).verdict
+
+    assert verdict(lambda x, w: scores(x, w)[700]) != "failed"
+    assert verdict(lambda x, w: scores(x, w)[700:710].sum() - 9) == "failed"
+
+
 def all_winners(x):
     def forward(ctx, x):
         ctx.wins = x == x.amax(1, keepdim=True)

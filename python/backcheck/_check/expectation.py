@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from backcheck._calls.formats import Arrays, Values, largest_finite
-from backcheck._check.errors import Array, Sharing, copy_of, in_float64, library_of, on_host
+from backcheck._check.errors import (
+    Array,
+    Sharing,
+    copy_of,
+    finite_or_0,
+    in_float64,
+    library_of,
+    on_host,
+)
 from backcheck._check.randomness import Draw
 
 if TYPE_CHECKING:
@@ -17,6 +25,8 @@ Simulate: TypeAlias = Callable[[np.random.Generator, Sharing], dict[str, Array]]
 
 # A simulation that falls on the other side of a kink is rounded too, and may stop just short.
 _REACH = 1 + 2.0**-14
+# After this many simulations, only a jump makes an element stray so many times further than before.
+_LATE, _JUMP = 64, 8
 
 
 class Expectation:
@@ -37,6 +47,7 @@ class Expectation:
         self._allowances: Arrays = {}
         self._simulate, self._seed, self._rng = simulate, seed, np.random.default_rng(seed)
         self.simulations = 0
+        self.late_jumps = dict.fromkeys(results, 0.0)  # their largest sum in one simulation
         self.underflow = 0.0  # the least allowance of an element that is not exact
         self.cost = 0.0  # of the reference, as a tape counts it
         self.may_overflow = False  # in 16 bits, where a kernel is excused for that
@@ -88,6 +99,9 @@ class Expectation:
             exact, xp = self._exact[name], library_of(values)
             stray = abs(in_float64(values) - in_float64(exact))
             stray = xp.where(values == exact, 0, xp.where(xp.isnan(stray), math.inf, stray))
+            if self.simulations >= _LATE:
+                jumps = xp.where(stray > _JUMP * self._strays[name], finite_or_0(stray), 0)
+                self.late_jumps[name] = max(self.late_jumps[name], float(jumps.sum()))
             self._strays[name] = xp.maximum(self._strays[name], stray)
         self._allowances.clear()
         self.simulations += 1

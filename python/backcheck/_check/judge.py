@@ -61,6 +61,12 @@ def _are_lost(name: str, answer: Answer, expectation: Expectation, among: Values
     return np.asarray(is_finite & is_wide)
 
 
+def _are_unseen_jumps(name: str, answer: Answer, expectation: Expectation, among: Values) -> bool:
+    """Rounding may pick any of hundreds that tie. While simulations find new ones, so may it."""
+    errors = np.abs(answer.values - expectation.values[name]).reshape(-1)[among]
+    return bool(errors.sum() <= 2 * expectation.late_jumps[name])
+
+
 def judge(
     answers: dict[str, Answer],
     expectation: Expectation,
@@ -89,6 +95,8 @@ def judge(
             elif (is_lost := _are_lost(name, answer, expectation, wrong)).any():
                 wrong = wrong[~is_lost]
             elif expectation.simulations >= most_simulations:
+                if _are_unseen_jumps(name, answer, expectation, wrong):
+                    break
                 raise _finding(name, answer, expected, expectation.allowance(name), wrong)
             else:
                 expectation.simulate()
