@@ -1,8 +1,8 @@
 import json
 import runpy
 import sys
-from pathlib import Path
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 

@@ -30,7 +30,8 @@ class Adapter(Framework):
             paddle.device.set_device(before)
 
     def no_grad(self) -> AbstractContextManager[object]:
-        return paddle.no_grad()
+        mode: AbstractContextManager[object] = paddle.no_grad()
+        return mode
 
     def owns(self, value: object) -> bool:
         return isinstance(value, paddle.Tensor)

@@ -23,7 +23,8 @@ class Adapter(Framework):
         return torch.cuda.device(self.ordinal) if self.on_gpu else nullcontext()
 
     def no_grad(self) -> AbstractContextManager[object]:
-        return torch.no_grad()
+        mode: AbstractContextManager[object] = torch.no_grad()
+        return mode
 
     def owns(self, value: object) -> bool:
         return isinstance(value, torch.Tensor)

@@ -50,7 +50,7 @@ def chunked_attention(q: Tensor, k: Tensor, v: Tensor, g: Tensor, decays: bool =
 def _off_by(share: float, dtype: torch.dtype, tensor: Tensor) -> Tensor:
     """The same values, whose gradient is too large in this type."""
     factor = 1 + share * (tensor.dtype == dtype)
-    return function_of(lambda _, x: x.clone(), lambda _, g: g * factor)(tensor)  # type: ignore[no-any-return]
+    return function_of(lambda _, x: x.clone(), lambda _, g: g * factor)(tensor)
 
 
 OPERATORS = {
