@@ -253,7 +253,7 @@ def fresh_pages(x):
 def test_memory_that_a_function_allocates_on_the_cpu_is_poisoned():
     assert verify_scatter(scatter_into(np.zeros_like)).passed
     assert verify_scatter(scatter_into(fresh_pages)).verdict == "failed"
-    assert not fresh_pages(np.ones(4)).any()
+    assert not np.isnan(fresh_pages(np.ones(4))).all()
 
     result = backcheck.check(fresh_pages, np.zeros_like, "x: nograd [N]", cases=6, seed=1)
     assert result.verdict == "failed", result

@@ -41,6 +41,7 @@ Ladder::Ladder(const Generator& generator, Host& host) : generator_(generator), 
   const Group all = free_sizes(generator.signature);
   const std::vector<Group> groups = groups_of(all);
   const std::vector<DType>& dtypes = generator.dtypes;
+  if (dtypes.empty()) return;  // its device is missing
   std::set<std::string> optional;
   for (const Operand& input : generator.signature.inputs) {
     if (input.is("optional")) optional.insert(input.name);
