@@ -29,6 +29,7 @@ static void fields(Archive& field, Query& q) {
   field("oracle", q.oracle);
   field("is_large", q.is_large);
   field("is_sanitized", q.is_sanitized);
+  field("is_narrowed", q.is_narrowed);
 }
 
 static void fields(Archive& field, Profile& p) {
@@ -105,7 +106,8 @@ std::vector<Case> small_cases(Signature signature, DType dtype) {
   return cases;
 }
 
-/// A small case, and then the same with each size doubled. They show a recurrence in the reference.
+/// A small case, and then the same with each size doubled. They show a recurrence in the reference,
+/// and the first gives a module an earlier call at other sizes.
 std::vector<Case> doublings(Signature signature) {
   std::erase_if(signature.fixed,
                 [&](const auto& fixed) { return !signature.is_argument(fixed.first); });
@@ -200,6 +202,7 @@ void Host::open() {
                             .who = may_try_the_kernel_ ? "kernel" : "",
                             .is_large = is_large_,
                             .is_sanitized = log_ != nullptr,
+                            .is_narrowed = !signature_.fixed.empty(),
                             .oracle = profile_.oracle},
                            none);
   // Trying the kernel, to see whose arrays it takes, has ended the worker. A case will show that.

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -108,6 +108,8 @@ class Forward:
     outputs: Tensors
     pullback: Pullback | None  # None where there is no autograd
     dirty: set[str] = field(default_factory=set)  # inputs whose change autograd was told of
+    module: modules.Bound | None = None
+    parameters: Tensors = field(default_factory=dict)  # the leaves of that module's
 
 
 class Function:
@@ -143,13 +145,20 @@ class Function:
             leaves = {key: _writable(leaf) for key, leaf in leaves.items()}
         return self._bind(case, tensors | leaves)
 
-    def run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+    def run(
+        self, case: Case, tensors: Tensors, wanted: tuple[str, ...], after: Forward | None = None
+    ) -> Forward:
+        """A module is as new, unless it comes `after` a call, whose parameters it then keeps."""
         in_its_mode = in_float_mode(self._float_mode)
-        forward = _without_exit()(in_its_mode(self._run))(case, tensors, wanted)
+        forward = _without_exit()(in_its_mode(self._run))(case, tensors, wanted, after)
+        if after and after.module and forward.module:
+            after.module.follow(forward.module)  # its backward may be still to come
         pullback = forward.pullback and _without_exit()(in_its_mode(forward.pullback))
-        return Forward(forward.outputs, pullback, forward.dirty)
+        return replace(forward, pullback=pullback)
 
-    def _run(self, case: Case, tensors: Tensors, wanted: tuple[str, ...]) -> Forward:
+    def _run(
+        self, case: Case, tensors: Tensors, wanted: tuple[str, ...], after: Forward | None
+    ) -> Forward:
         if case.derivative == FORWARD_MODE:
             wanted = ()
         if wanted and self.framework.name == "jax":
@@ -162,6 +171,10 @@ class Function:
             given |= {key: _writable(leaf) for key, leaf in leaves.items()}
         histories = {key: given[key].grad_fn for key in leaves if is_torch}
         call = None if case.derivative else self._bind(case, given)
+        module = call.func if call and isinstance(call.func, modules.Bound) else None
+        if module and after and after.module:
+            module.follow(after.module)
+            leaves |= after.parameters
         returned = call() if call else self._call(case, given)
         if isinstance(returned, tuple) and len(returned) == 2 and callable(returned[1]):
             outputs = self._named(returned[0])
@@ -169,7 +182,6 @@ class Function:
         outputs = returned if case.derivative else self._named(returned)
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
-        module = call.func if call and isinstance(call.func, modules.Bound) else None
         if module:
             outputs |= self._updates(module, case)
         self._dirty |= {
@@ -181,20 +193,41 @@ class Function:
         }
         retains = case.probe == SECOND_BACKWARD
         pullback = functools.partial(self._autograd, outputs, leaves, retains)
-        return Forward(outputs, module.installed()(pullback) if module else pullback, dirty)
+        if module:
+            pullback = functools.partial(self._in_module, module, case, pullback)
+        parameters = {key: leaves[key] for key in leaves.keys() & self.signature.parameters}
+        return Forward(outputs, pullback, dirty, module, parameters)
 
     def _updates(self, module: modules.Bound, case: Case) -> Tensors:
         updated = self.signature.updated
         if not self._is_kernel:
-            for key in module.changed():
+            self.signature.remembers |= module.remembers()
+            for key in module.take_changes():
                 twin, own = self.signature.state[key]
                 if twin is not None:
                     updated.add(key)
                 elif own.is_floating_point():  # a count of batches alone is no result
                     self.signature.unmatched.add(key)
-        elif case.probe != CAPTURE and (others := module.changed() - updated):
+        elif case.probe != CAPTURE and (others := module.take_changes() - updated):
             raise WrongResult(f"it changed the buffer {min(others)}, and the reference did not")
         return {name: values.clone() for name, values in module.state().items() if name in updated}
+
+    def _in_module(
+        self, module: modules.Bound, case: Case, pullback: Pullback, cotangents: Tensors
+    ) -> Tensors:
+        with module.installed():
+            gradients = pullback(cotangents)
+        signature = self.signature
+        if not self._is_kernel:
+            signature.remembers |= module.remembers()
+            signature.updated_by_backward |= module.take_changes()
+        elif case.probe != CAPTURE and (
+            others := module.take_changes() - signature.updated_by_backward
+        ):
+            raise WrongResult(
+                f"its backward changed the buffer {min(others)}, and the reference's did not"
+            )
+        return gradients
 
     def _call(self, case: Case, tensors: Tensors) -> Any:
         if not case.derivative:

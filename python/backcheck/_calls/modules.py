@@ -163,6 +163,31 @@ class Bound:
             }
             for slots in (parameters, buffers):
                 slots |= {name: given[id(t)] for name, t in slots.items() if t is not None}
+        self._new = self._memory()
+
+    def _memory(self) -> dict[tuple[Any, str], tuple[Any, int]]:
+        """Its attributes and the buffers outside its state, each with the count of its writes."""
+        state, tensor = set(self._places.values()), sys.modules["torch"].Tensor
+        return {
+            (module, name): (x, x._version if isinstance(x, tensor) and not x.is_inference() else 0)
+            for module, (attributes, _, buffers) in self._contents.items()
+            for name, x in (attributes | buffers).items()
+            if (module, name) not in state
+        }
+
+    def remembers(self) -> bool:
+        now, new = self._memory(), self._new
+        return now.keys() != new.keys() or any(
+            x is not new[place][0] or writes != new[place][1] for place, (x, writes) in now.items()
+        )
+
+    def follow(self, earlier: "Bound") -> None:
+        """Goes on with what that call left in the module, but for its state."""
+        state = set(self._places.values())
+        for module in self._contents.keys() & earlier._contents.keys():
+            attributes, parameters, left = earlier._contents[module]
+            own = {n: t for n, t in self._contents[module][2].items() if (module, n) in state}
+            self._contents[module] = attributes, parameters, left | own
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -183,9 +208,14 @@ class Bound:
         now = {key: self._contents[m][2].get(name) for key, (m, name) in self._places.items()}
         return {key: tensor.detach() for key, tensor in now.items() if tensor is not None}
 
-    def changed(self) -> set[str]:
+    def take_changes(self) -> set[str]:
         """By their values, since neither a batch norm nor a Triton kernel counts its writes."""
-        return {key for key, now in self.state().items() if not _same(now, self._before[key])}
+        before, state = self._before, self.state().items()
+        # A tape would take the comparison for a branch of the reference.
+        with sys.modules["torch"].utils._python_dispatch._disable_current_modes():
+            changed = {key: now.clone() for key, now in state if not _same(now, before[key])}
+        before |= changed
+        return set(changed)
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -42,4 +42,6 @@ class Signature:
         self.varied: set[str] = set()  # of that state, what gets other values than its own
         self.unmatched: set[str] = set()  # what the reference changes and the kernel lacks
         self.updated: set[str] = set()  # of that state, the outputs' names for what it changes
+        self.updated_by_backward: set[str] = set()
+        self.remembers = False  # a call of the reference's module leaves more than that state
         self.gates: set[str] = set()  # of a reference that is a recurrence

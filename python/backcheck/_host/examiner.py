@@ -70,6 +70,7 @@ class Examiner:
     arithmetic: str
     deterministic: bool
     overwrites: frozenset[str]
+    small_case: Case | None  # the same in every run, so that what follows it replays
     trend: bias.Trend = field(default_factory=bias.Trend)
     failed_captures: list[Finding] = field(default_factory=list)
 
@@ -200,7 +201,7 @@ class Examiner:
 
             run: Run = CopiedRun(self.kernel, case, expectation.values, case.copies)
         else:
-            run = Run(self.kernel, case, expectation.values)
+            run = Run(self.kernel, case, expectation.values, self.small_case)
         start = time.perf_counter()
         try:
             outcome = run_kernel(run, watching)

@@ -200,7 +200,13 @@ class Host:
         if takes_copies and is_large:
             device_oracle, why_not = device_oracle_for(oracle, target, self._trials)
         self._examiner = Examiner(
-            kernel, oracle, device_oracle, declared.arithmetic, declared.deterministic, writable
+            kernel,
+            oracle,
+            device_oracle,
+            declared.arithmetic,
+            declared.deterministic,
+            writable,
+            small_case=None if query["is_narrowed"] else next(iter(self._doublings), None),
         )
 
         rank = max((len(tensor.axes) for tensor in signature.tensors), default=0)
@@ -215,6 +221,9 @@ class Host:
         if target.name in WITH_AUTOGRAD:
             probes += [INFERENCE, *[ONE_COTANGENT] * (len(oracle.differentiable) > 1)]
         not_run += ["other values of the modules' buffers"] * bool(signature.buffers)
+        not_run += ["one module called twice, since the reference remembers"] * signature.remembers
+        if keys := ", ".join(sorted(signature.updated_by_backward)):
+            not_run.append(f"a comparison of what the backward writes to {keys}")
         usual = ["float32", *["bfloat16", "float16"] * (target.name in TAPED)]
         if self._example_given:
             usual = list(dict.fromkeys([*usual, self._example_given.dtype]))

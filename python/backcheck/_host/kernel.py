@@ -1,8 +1,8 @@
 """Runs the function under test on a case, and watches its conduct."""
 
 import textwrap
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Container, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,21 +76,28 @@ def as_findings(framework: Framework) -> Iterator[None]:
 
 
 class Run:
-    def __init__(self, kernel: Function, case: Case, expected: Arrays) -> None:
+    def __init__(
+        self, kernel: Function, case: Case, expected: Arrays, small_case: Case | None = None
+    ) -> None:
         self.kernel, self.case, self.expected = kernel, case, expected
+        self._small_case = small_case
         self.framework = kernel.framework
         self.buffers: dict[str, Buffer] = {}
 
     def outcome(self, watching: AbstractContextManager[object]) -> Outcome:
         case = self.case
-        inputs = self.place_inputs()
+        inputs, earlier = self.place_inputs(), None
+        if case.probe == SAME_ADDRESSES:
+            earlier, inputs = self._call_with_other_data(), _views(self.buffers)
         self.before_reading(list(inputs))
         wanted = () if case.probe == INFERENCE else case.wanted
         with watching, self.framework.no_grad() if case.probe == INFERENCE else nullcontext():
-            forward = self.kernel.run(case, inputs, wanted)
+            forward = self.kernel.run(case, inputs, wanted, earlier)
         answers, other = self.read_outputs(forward.outputs), None
         if case.probe == INTERLEAVED:
-            other = self.kernel.run(case, {k: b.view for k, b in self._decoys().items()}, wanted)
+            if self._has_memory:
+                self.kernel.run(case, _views(self._decoys()), wanted, forward)
+            other = self.kernel.run(case, _views(self._decoys()), wanted)
             self._require_kept(answers, self.read_outputs(forward.outputs))
         if forward.pullback and wanted and case.cotangents:
             if case.probe == SECOND_BACKWARD:
@@ -99,7 +106,7 @@ class Run:
             self.before_reading([COTANGENT + name for name in cotangents])
             answers |= self.read_gradients(gradients := forward.pullback(cotangents))
             if other:
-                self._pull_back_decoys(other, answers)
+                self._pull_back_decoys(other)
                 self._require_kept(answers, self.read_gradients(gradients))
         changed = set()
         for name, buffer in self.buffers.items():
@@ -110,11 +117,45 @@ class Run:
                 changed.add(name)
         return Outcome(answers, changed, sorted(changed - forward.dirty))
 
-    def _pull_back_decoys(self, forward: Forward, outputs: dict[str, Answer]) -> None:
-        cotangents = {
-            name: self.framework.from_numpy(np.roll(-values, 1), outputs[name].dtype)
-            for name, values in self.case.cotangents.items()
+    @property
+    def _has_memory(self) -> bool:
+        """A module whose reference remembers its calls too is judged only when both are new."""
+        return self.kernel.signature.buffers is not None and not self.kernel.signature.remembers
+
+    def _call_at_other_sizes(self, decoys: Tensors) -> Forward | None:
+        if not (self._has_memory and (small := self._small_case)):
+            return None
+        small, convert = replace(small, dtype=self.case.dtype), self.framework.from_numpy
+        tensors = {
+            key: convert(values, small.dtype_of(key)) for key, values in small.arrays.items()
         }
+        tensors |= {key: decoys[key] for key in self.kernel.signature.parameters}
+        wanted = tuple(key for key in self.case.wanted if key in tensors)
+        with suppress(Exception):  # the cases of that size say why
+            return self.kernel.run(small, tensors, wanted)
+        return None
+
+    def _call_with_other_data(self) -> Forward | None:
+        """The inputs then move to that call's addresses. Returns it, if a module is to go on."""
+        case, signature = self.case, self.kernel.signature
+        constant = {t.key for t in signature.tensors if not t.has_gradient}
+        decoys = self._decoys(but=constant & signature.parameters.keys())  # those may be cached
+        views = _views(decoys)
+        forward = self.kernel.run(case, views, case.wanted, self._call_at_other_sizes(views))
+        if self._has_memory and case.wanted and case.cotangents:
+            self._pull_back_decoys(forward)
+        if self.framework.name in layouts.FRAMEWORKS_WITH_VIEWS:
+            for key, decoy in decoys.items():
+                decoy.storage[...] = self.buffers[key].storage
+                self.buffers[key] = replace(decoy, given=self.buffers[key].given)
+        return forward if self._has_memory else None
+
+    def _pull_back_decoys(self, forward: Forward) -> None:
+        cotangents = {}
+        for name, values in self.case.cotangents.items():
+            output = forward.outputs[name]  # its shape may follow the data
+            others = np.resize(np.roll(-values, 1), tuple(output.shape))
+            cotangents[name] = self.framework.from_numpy(others, self.framework.dtype_of(output))
         if forward.pullback:
             forward.pullback(cotangents)
 
@@ -162,11 +203,11 @@ class Run:
             for key, values in arrays.items()
         }
 
-    def _decoys(self) -> dict[str, Buffer]:
+    def _decoys(self, but: Container[str] = ()) -> dict[str, Buffer]:
         """Other valid inputs of the same shapes."""
         arrays = dict(self.case.arrays)
         for tensor in self.kernel.signature.tensors:
-            if tensor.is_float and tensor.key in arrays:
+            if tensor.is_float and tensor.key in arrays and tensor.key not in but:
                 values = np.roll(arrays[tensor.key], 1)
                 form = None if tensor.has_range else FORMATS.get(tensor.dtype or self.case.dtype)
                 arrays[tensor.key] = form.round(values / 2 + 0.25) if form else values
@@ -174,15 +215,7 @@ class Run:
 
     def place_inputs(self) -> Tensors:
         self.buffers = self._inputs(self.case.arrays)
-        if self.case.probe == SAME_ADDRESSES:
-            decoys = self._decoys()
-            views = {key: decoy.view for key, decoy in decoys.items()}
-            self.kernel.run(self.case, views, self.case.wanted)
-            if self.framework.name in layouts.FRAMEWORKS_WITH_VIEWS:
-                for key, decoy in decoys.items():
-                    decoy.storage[...] = self.buffers[key].storage
-                    self.buffers[key] = replace(decoy, given=self.buffers[key].given)
-        return {key: buffer.view for key, buffer in self.buffers.items()}
+        return _views(self.buffers)
 
     def place_cotangents(self, outputs: dict[str, Answer]) -> Tensors:
         placed = {
@@ -194,7 +227,7 @@ class Run:
             for name, values in self.case.cotangents.items()
         }
         self.buffers |= {COTANGENT + name: buffer for name, buffer in placed.items()}
-        return {name: buffer.view for name, buffer in placed.items()}
+        return _views(placed)
 
     def before_reading(self, buffers: list[str]) -> None:
         """Allocators hand out what was freed last, so an element left unwritten tends to be NaN."""
@@ -226,6 +259,10 @@ class Run:
         declared = [tensor.dtype for tensor in (*signature.tensors, *signature.outputs)]
         declared.append(signature.returned_dtypes.get(name))
         return min(FORMATS[d].digits for d in (self.case.dtype, *declared) if d in FORMATS)
+
+
+def _views(buffers: dict[str, Buffer]) -> Tensors:
+    return {name: buffer.view for name, buffer in buffers.items()}
 
 
 def _same(a: Values, b: Values) -> bool:

@@ -58,7 +58,8 @@ struct Query {
   std::string pass{};                               ///< forward or backward
   bool is_large = false;                            ///< the user asks for the largest cases
   bool is_sanitized = false;
-  std::string oracle{};  ///< as an earlier worker found it, which spares importing others
+  bool is_narrowed = false;  ///< by `where`, so that the kernel need take no other sizes
+  std::string oracle{};      ///< as an earlier worker found it, which spares importing others
 };
 
 struct Answer {
