@@ -1,9 +1,12 @@
 """Right kernels that are easy to accuse, and how findings are reported."""
 
+import functools
+
 import numpy as np
 import pytest
 from checking import check, function_of, text_of, torch, wide, with_gradient
 
+from backcheck import _commands
 from backcheck._selftest.recurrences import parallel, stepwise
 
 F = torch.nn.functional
@@ -248,3 +251,48 @@ def test_interpolation_a_maximum_norm_and_a_cast_pass_against_themselves(functio
 def test_a_narrower_output_than_the_reference_s_is_still_a_finding():
     result = check(lambda x: x.bfloat16(), lambda x: x * 1, "x: [N]", dtypes="float32", cases=3)
     assert result.failure["check"] == "result"
+
+
+def test_an_output_whose_shape_follows_the_data():
+    def positive(x):
+        return 2 * x[x > 0]
+
+    result = check(positive, positive, "x: [N]", dtypes="float32")
+    assert result.passed, result
+    assert "another call between forward and backward" in text_of(result)
+
+
+def experts_in_turn(x, router, w):
+    shares, chosen = (x @ router).softmax(-1).topk(2)
+    out = torch.zeros_like(x)
+    for expert in range(len(w)):
+        rows, places = torch.where(chosen == expert)
+        out = out.index_add(0, rows, x[rows] @ w[expert] * shares[rows, places, None])
+    return out
+
+
+def experts_at_once(x, router, w, through=lambda shares: shares):
+    every = (x @ router).softmax(-1)
+    shares, chosen = every.topk(2)
+    return (x @ w * torch.zeros_like(every).scatter(1, chosen, through(shares)).T[..., None]).sum(0)
+
+
+def test_rounding_may_send_a_token_to_another_expert(monkeypatch):
+    monkeypatch.setattr(_commands, "_MOST_FINDINGS", 1)
+    signature = "x: [200, 4], router: [4, 4], w: [4, 4, 4]"
+    result = check(experts_at_once, experts_in_turn, signature, dtypes="bfloat16", cases=8)
+    assert result.passed, result
+    swapped = functools.partial(experts_at_once, through=lambda shares: shares.flip(1))
+    assert check(swapped, experts_in_turn, signature, dtypes="bfloat16").verdict == "failed"
+
+
+def test_a_choice_that_leaves_pytorch_as_a_list():
+    def reference(x, codes):
+        return torch.stack([codes[i] for i in (x @ codes.T).argmax(-1).tolist()]) + x
+
+    def kernel(x, codes):
+        return codes[(x @ codes.T).argmax(-1)] + x
+
+    signature = "x: [200, 4], codes: nograd [8, 4] in [1, 2]"
+    result = check(kernel, reference, signature, dtypes="bfloat16", cases=6)
+    assert result.passed, result

@@ -27,6 +27,7 @@ Simulate: TypeAlias = Callable[[np.random.Generator, Sharing], dict[str, Array]]
 _REACH = 1 + 2.0**-14
 # After this many simulations, only a jump makes an element stray so many times further than before.
 _LATE, _JUMP = 64, 8
+_BEFORE_BRANCHING = 4  # most cases have passed by then
 
 
 class Expectation:
@@ -46,6 +47,7 @@ class Expectation:
         }
         self._allowances: Arrays = {}
         self._simulate, self._seed, self._rng = simulate, seed, np.random.default_rng(seed)
+        self.branching: Simulate | None = None  # slower, but follows sizes and branches
         self.simulations = 0
         self.late_jumps = dict.fromkeys(results, 0.0)  # their largest sum in one simulation
         self.underflow = 0.0  # the least allowance of an element that is not exact
@@ -77,7 +79,8 @@ class Expectation:
     def as_rounded(self, name: str, number: int) -> Values:
         """One simulation whose errors are shared as real ones are. It widens no allowance."""
         rng = np.random.default_rng([self._seed, number])
-        return on_host(self._simulate(rng, Sharing.AS_ROUNDED)[name])
+        branched = self.branching(rng, Sharing.AS_ROUNDED) if self.branching and number % 2 else {}
+        return on_host((branched or self._simulate(rng, Sharing.AS_ROUNDED))[name])
 
     def take(self, names: Iterable[str], other: "Expectation") -> None:
         """These results are to have another's simulations."""
@@ -95,7 +98,14 @@ class Expectation:
 
     def simulate(self) -> None:
         sharing = Sharing.BY_VALUE if self.simulations % 2 else Sharing.NONE
-        for name, values in self._simulate(self._rng, sharing).items():
+        self._widen_to(self._simulate(self._rng, sharing))
+        if self.branching and self.simulations >= _BEFORE_BRANCHING:
+            self._widen_to(self.branching(self._rng, sharing))
+        self._allowances.clear()
+        self.simulations += 1
+
+    def _widen_to(self, results: dict[str, Array]) -> None:
+        for name, values in results.items():
             exact, xp = self._exact[name], library_of(values)
             stray = abs(in_float64(values) - in_float64(exact))
             stray = xp.where(values == exact, 0, xp.where(xp.isnan(stray), math.inf, stray))
@@ -103,5 +113,3 @@ class Expectation:
                 jumps = xp.where(stray > _JUMP * self._strays[name], finite_or_0(stray), 0)
                 self.late_jumps[name] = max(self.late_jumps[name], float(jumps.sum()))
             self._strays[name] = xp.maximum(self._strays[name], stray)
-        self._allowances.clear()
-        self.simulations += 1

@@ -5,7 +5,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from types import ModuleType
 
@@ -53,7 +53,7 @@ class Oracle:
     ) -> Expectation:
         """Settles the case's cotangents too. Raises what the reference raises."""
         if self.framework.name in TAPED:
-            expectation = self._from_tape(case, self._tape(arithmetic, most_cost))
+            expectation = self._from_tape(case, partial(self._tape, arithmetic, most_cost))
             if (copies := case.copies) and (reduced := copies.sums | copies.means):
                 # All axes but the last may be summed with the rows.
                 rows = max(
@@ -61,7 +61,7 @@ class Oracle:
                     for key, values in case.arrays.items()
                     if (axis := copies.axes.get(key)) is not None
                 )
-                long = self._tape(arithmetic, most_cost, rows * copies.count)
+                long = partial(self._tape, arithmetic, most_cost, rows * copies.count)
                 expectation.take(reduced, self._from_tape(case, long))
             allow_for_cancelling(case, expectation)
         else:
@@ -205,31 +205,47 @@ class Oracle:
         with self._scope(), self._watching(case, []):
             self._recorder.record(tape, forward, self._tensors(case.arrays), traced)
 
-    def _from_tape(self, case: Case, tape: Tape) -> Expectation:
+    def _from_tape(self, case: Case, new_tape: Callable[[], Tape]) -> Expectation:
+        tape, recorder, draws = new_tape(), self._recorder, list[Draw]()
         self._settle(case, self.forward(case, case.arrays))
-        recorder, tape.is_recurrence = self._recorder, bool(case.signature.gates)
-        narrow = [
-            t.key
-            for t in self.reference.signature.tensors
-            if t.dtype in (None, case.dtype) and t.key in case.arrays
-        ]
-        narrow += [_COTANGENT + name for name in case.cotangents]
-        draws: list[Draw] = []
-        with self._scope(), self._watching(case, draws):
-            inputs = self._tensors(case.arrays, case.cotangents)
-            record = partial(recorder.record, tape, partial(self._evaluate, case), inputs, narrow)
-            results: Arrays = record(keeps_tensors=True) if self.on_device else record()
+        results = self._record(case, tape, draws)
 
         def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
             with self._scope(), recorder.simulating():
                 tape.simulate(rng, sharing)
             return results
 
+        def branching(rng: np.random.Generator, sharing: Sharing) -> Arrays:
+            with suppress(Exception):  # the errors may lead it where it cannot go
+                after_each = partial((own := new_tape()).simulate_last, rng, sharing)
+                found = self._record(case, own, [], after_each=after_each)
+                if all(found[name].shape == values.shape for name, values in results.items()):
+                    return found
+            return {}
+
         expectation = Expectation(self, results, simulate, case.seed)
+        expectation.branching = branching if tape.branches else None
         expectation.cost, expectation.may_overflow = tape.cost, tape.may_overflow
         expectation.is_normwise = tape.is_normwise
         expectation.draws = draws if any(draw.values.size for draw in draws) else []
         return expectation
+
+    def _record(self, case: Case, tape: Tape, draws: list[Draw], **options: object) -> Arrays:
+        tape.is_recurrence = bool(case.signature.gates)
+        options |= {"keeps_tensors": True} if self.on_device else {}
+        narrow = [
+            t.key
+            for t in self.reference.signature.tensors
+            if t.dtype in (None, case.dtype) and t.key in case.arrays
+        ]
+        narrow += [_COTANGENT + name for name in case.cotangents]
+        with self._scope(), self._watching(case, draws):
+            inputs, evaluate = (
+                self._tensors(case.arrays, case.cotangents),
+                partial(self._evaluate, case),
+            )
+            results: Arrays = self._recorder.record(tape, evaluate, inputs, narrow, **options)
+        return results
 
     def _from_conditioning(self, case: Case, arithmetic: Arithmetic) -> Expectation:
         """For a reference whose operations cannot be seen: its inputs and results get errors."""

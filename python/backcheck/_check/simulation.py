@@ -99,6 +99,12 @@ class _Step:
     uses: list[_Use] | None
     errors: list[tuple[Array, Error]]
 
+    def simulate(self, rng: np.random.Generator, sharing: Sharing, reruns: bool = True) -> None:
+        if reruns:
+            self.run(None if self.uses is None else [use.draw(rng, sharing) for use in self.uses])
+        for values, error in self.errors:
+            error.add_to(values, rng, sharing)
+
 
 class Tape:
     def __init__(
@@ -110,6 +116,7 @@ class Tape:
         self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
         self.is_normwise = False
+        self.branches = False  # floats decide a size or a branch, which a replay cannot follow
         self.is_recurrence = False  # to be set before anything is added
         self._steps: list[_Step] = []
         self._narrow: set[Hashable] = set()  # depends on an input of the storage type
@@ -226,6 +233,9 @@ class Tape:
     def simulate(self, rng: np.random.Generator, sharing: Sharing) -> None:
         """Leaves the results in the arrays in which the reference left them."""
         for step in self._steps:
-            step.run(None if step.uses is None else [use.draw(rng, sharing) for use in step.uses])
-            for values, error in step.errors:
-                error.add_to(values, rng, sharing)
+            step.simulate(rng, sharing)
+
+    def simulate_last(self, rng: np.random.Generator, sharing: Sharing, is_in_place: bool) -> None:
+        """While recording, so that the reference's sizes and branches follow the errors."""
+        if (step := self._steps[-1]).errors:
+            step.simulate(rng, sharing, reruns=not is_in_place)

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,10 +14,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from backcheck._calls.calling import Tensors
+from backcheck._check.branches_torch import Branches
 from backcheck._check.draws_torch import is_random
 from backcheck._check.errors import Array
 from backcheck._check.indexing_torch import checked
 from backcheck._check.simulation import Cell, Kind, Tape
+
+AfterEach: TypeAlias = Callable[[bool], None]  # told whether the operation worked in place
 
 _KINDS = {
     Kind.EXACT: """
@@ -124,9 +127,10 @@ def _like(tensor: Any, values: Array) -> Any:
 
 
 class _Recorder(TorchDispatchMode):
-    def __init__(self, tape: Tape, keeps_tensors: bool) -> None:
+    def __init__(self, tape: Tape, keeps_tensors: bool, after_each: AfterEach | None) -> None:
         super().__init__()
-        self._tape, self._keeps_tensors = tape, keeps_tensors
+        self._tape, self._keeps_tensors, self._after_each = tape, keeps_tensors, after_each
+        self.branches = Branches(_home)
         self._made: set[int] = set()
         self._copies: dict[tuple[int, Any], Any] = {}  # of whole allocations, by home and type
 
@@ -189,6 +193,7 @@ class _Recorder(TorchDispatchMode):
         outputs = [tensor.detach() for tensor in _tensors_in(result)]
         inputs = _tensors_in((args, kwargs))
         written = {_home(tensor) for tensor in outputs}
+        self.branches.follow(operation, inputs, outputs)
         if not operation._schema.is_mutable:
             if written <= {_home(tensor) for tensor in inputs}:
                 return  # a view by another name
@@ -221,6 +226,8 @@ class _Recorder(TorchDispatchMode):
 
         cells = [self.cell(t) for t in outputs if t.dtype in traced]
         self._tape.add(kind, run, [self.cell(t) for t in floats], cells, _name_of(operation))
+        if self._after_each:
+            self._after_each(operation._schema.is_mutable)
 
 
 def record(
@@ -229,6 +236,7 @@ def record(
     inputs: Tensors,
     narrow: Sequence[str],
     keeps_tensors: bool = False,
+    after_each: AfterEach | None = None,
 ) -> dict[str, Array]:
     """Returns the results, as the arrays into which the tape writes."""
     for key in narrow:
@@ -236,9 +244,11 @@ def record(
     with (
         torch.enable_grad(),
         sdpa_kernel(SDPBackend.MATH),
-        _Recorder(tape, keeps_tensors) as recorder,
+        _Recorder(tape, keeps_tensors, after_each) as recorder,
+        recorder.branches,
     ):
         results = {name: _wide(value) for name, value in evaluate(inputs).items()}
+    tape.branches = recorder.branches.are_found
     cells = {name: recorder.cell(value) for name, value in results.items()}
     for name, cell in cells.items():
         tape.add_result(cell)
