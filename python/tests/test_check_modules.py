@@ -179,3 +179,41 @@ def test_a_complex_parameter_gives_no_pass():
             return x * self.phase.real
 
     assert "the gradients of phase were not judged" in text_of(quickly(Turning(), Turning()))
+
+
+def test_a_parameter_that_a_module_also_holds_in_a_list():
+    class Listed(Layer):
+        def __init__(self, *through):
+            super().__init__(*through)
+            self.weights = [self.linear.weight]
+
+        def forward(self, x):
+            return F.linear(x, self.through(self.weights[0]), self.linear.bias) + self.shift
+
+    kernel = Listed()
+    assert quickly(kernel, Layer()).passed
+    assert kernel.weights[0] is kernel.linear.weight
+    wrong = quickly(Listed(torch.Tensor.detach), Listed())
+    assert "self_linear_weight_grad" in wrong.failure["message"]
+
+
+def test_a_parameter_in_a_closure_gives_no_pass():
+    closed = Layer()
+    weight = closed.linear.weight
+    closed.through = lambda _: weight.double()
+    with pytest.raises(ValueError, match="holds self_linear_weight where a case cannot replace"):
+        quickly(Layer(), closed)
+    closed.through = lambda _: weight
+    assert "holds self_linear_weight" in quickly(closed, Layer()).failure["message"]
+
+
+def test_outputs_may_be_nested_or_none():
+    def nested(x, through=torch.cos):
+        return x.sin(), None, (x.exp(), [through(x)])
+
+    assert quickly(nested, nested).passed
+    assert "out2" in quickly(lambda x: nested(x, torch.tanh), nested).failure["message"]
+    assert "it returned out0, out1," in text_of(
+        quickly(lambda x: nested(x, lambda _: None), nested)
+    )
+    assert "NoneType" in text_of(quickly(lambda _: None, torch.sin))

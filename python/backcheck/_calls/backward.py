@@ -1,7 +1,8 @@
 """The gradients that a backward in PyTorch or Paddle gives its leaves."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from backcheck._frameworks import Array
 
@@ -27,8 +28,8 @@ def in_torch(
         return gradients
     outputs, cotangents = zip(*pairs, strict=True)
     autograd = sys.modules["torch"].autograd
-    # Only `grad` leaves alone the parameters that a function has captured.
-    if _has_reentrant_checkpoint(outputs):
+    # Only `grad` leaves alone what a function has captured, but a reentrant checkpoint refuses it.
+    if any(node.name() == "CheckpointFunctionBackward" for node in nodes_of(outputs)):
         autograd.backward(outputs, cotangents, retains)
     else:
         gradients[:] = autograd.grad(outputs, leaves, cotangents, retains, allow_unused=True)
@@ -39,13 +40,12 @@ def in_torch(
     return gradients
 
 
-def _has_reentrant_checkpoint(outputs: Sequence[Array]) -> bool:
+def nodes_of(outputs: Iterable[Array]) -> Iterator[Any]:
+    """Those of PyTorch's graph."""
     seen, nodes = set(), [output.grad_fn for output in outputs]
     while nodes:
         if (node := nodes.pop()) is None or node in seen:
             continue
-        if node.name() == "CheckpointFunctionBackward":
-            return True
+        yield node
         seen.add(node)
         nodes += [earlier for earlier, _ in node.next_functions]
-    return False

@@ -94,6 +94,15 @@ def _writable(leaf: Array) -> Array:
     return _alias()(leaf)
 
 
+def _flattened(returned: Any) -> Iterator[Any]:
+    """An LSTM nests its states, and attention gives None for weights that were not asked for."""
+    if isinstance(returned, tuple | list):
+        for item in returned:
+            yield from _flattened(item)
+    elif returned is not None:
+        yield returned
+
+
 @contextmanager
 def _without_exit() -> Iterator[None]:
     """A status of 0 from the function would be the run's, and look like a pass."""
@@ -183,6 +192,7 @@ class Function:
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
         if module:
+            self._require_drawn_parameters(outputs)
             outputs |= self._updates(module, case)
         self._dirty |= {
             key for key, history in histories.items() if given[key].grad_fn is not history
@@ -197,6 +207,15 @@ class Function:
             pullback = functools.partial(self._in_module, module, case, pullback)
         parameters = {key: leaves[key] for key in leaves.keys() & self.signature.parameters}
         return Forward(outputs, pullback, dirty, module, parameters)
+
+    def _require_drawn_parameters(self, outputs: Tensors) -> None:
+        own = {id(p): key for key, pair in self.signature.parameters.items() for p in pair}
+        for node in backward.nodes_of(outputs.values()):
+            if key := own.get(id(getattr(node, "variable", None))):
+                raise WrongResult(
+                    f"it holds {key} where a case cannot replace it, as in a closure; "
+                    "read it from the module in each call"
+                )
 
     def _updates(self, module: modules.Bound, case: Case) -> Tensors:
         updated = self.signature.updated
@@ -260,11 +279,11 @@ class Function:
     def _named(self, returned: Any) -> Tensors:
         declared = [output.name for output in self.signature.outputs]
         if isinstance(returned, Mapping):
-            outputs = dict(returned)
+            outputs = {name: value for name, value in returned.items() if value is not None}
             if all(declared) and declared and set(declared) != set(outputs):
                 raise WrongResult(f"it returned {', '.join(outputs)}, not {', '.join(declared)}")
         else:
-            values = list(returned) if isinstance(returned, tuple | list) else [returned]
+            values = list(_flattened(returned)) or [returned]
             if declared and len(declared) != len(values):
                 raise WrongResult(f"it returned {len(values)} outputs, not {len(declared)}")
             names = ["out"] if len(values) == 1 else [f"out{i}" for i in range(len(values))]

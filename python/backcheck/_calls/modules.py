@@ -123,6 +123,19 @@ def _install(contents: Contents) -> None:
                 slots[name] = tensor
 
 
+def _containers_with(given: dict[int, Any], attributes: dict[str, Any]) -> dict[str, Any]:
+    """Copies of the lists and dicts in which a module also holds its tensors, with those given."""
+    pytree = sys.modules["torch"].utils._pytree
+    return {
+        name: pytree.tree_map(lambda item: given.get(id(item), item), held)
+        for name, held in attributes.items()
+        if isinstance(held, list | tuple | dict)
+        and held
+        and name not in ("_parameters", "_buffers")
+        if any(id(item) in given for item in pytree.tree_leaves(held))
+    }
+
+
 class Bound:
     """A module, with the case's tensors for its parameters and copies for its buffers."""
 
@@ -155,7 +168,8 @@ class Bound:
                 self._before[key] = tensor
         self._contents = _contents_of(self._module)
         self._places: dict[str, tuple[Any, str]] = {}  # of the state
-        for module, (_, parameters, buffers) in self._contents.items():
+        for module, (attributes, parameters, buffers) in self._contents.items():
+            attributes |= _containers_with(given, attributes)
             self._places |= {
                 keys[id(t)]: (module, n)
                 for n, t in buffers.items()
