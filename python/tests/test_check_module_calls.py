@@ -1,26 +1,13 @@
 """What one call of a module leaves for the next, and what its backward writes."""
 
 import pytest
-from checking import check, text_of, torch
+from checking import check, function_of, text_of, torch, with_gradient
 from torch.utils.checkpoint import checkpoint
 
 
 def run(kernel, reference, **keywords):
     signature = "x: [N, 5], 2 <= N <= 40"
     return check(kernel, reference, signature, dtypes="float32", cases=100, **keywords)
-
-
-def through(forward, backward, x):
-    class Through(torch.autograd.Function):
-        @staticmethod
-        def forward(_, x):
-            return forward(x)
-
-        @staticmethod
-        def backward(_, cotangent):
-            return backward(cotangent)
-
-    return Through.apply(x)
 
 
 class Scale(torch.nn.Module):
@@ -36,12 +23,13 @@ class Scale(torch.nn.Module):
 class SavesInItself(Scale):
     def forward(self, x):
         self.slope = x.detach().cos()
-        return through(torch.sin, lambda g: g * self.slope, x) * self.table * self.weight
+        sine = function_of(lambda _, y: y.sin(), lambda _, g: g * self.slope)
+        return sine(x) * self.table * self.weight
 
 
 class SpoilsItsTable(Scale):
     def forward(self, x):
-        out = through(torch.clone, lambda g: g + self.table.zero_(), x.sin())
+        out = with_gradient(lambda g: g + self.table.zero_())(x.sin())
         return out * self.table.clone() * self.weight
 
 
@@ -135,7 +123,7 @@ class Steps(Scale):
 
 class Halves(Scale):
     def forward(self, x):
-        return through(torch.clone, lambda g: g + 0 * self.table.div_(2), x) + self.table
+        return with_gradient(lambda g: g + 0 * self.table.div_(2))(x) + self.table
 
 
 @pytest.mark.parametrize(

@@ -206,18 +206,20 @@ class Oracle:
             self._recorder.record(tape, forward, self._tensors(case.arrays), traced)
 
     def _from_tape(self, case: Case, new_tape: Callable[[], Tape]) -> Expectation:
-        tape, recorder, draws = new_tape(), self._recorder, list[Draw]()
+        tape = new_tape()
+        draws: list[Draw] = []
         self._settle(case, self.forward(case, case.arrays))
         results = self._record(case, tape, draws)
 
         def simulate(rng: np.random.Generator, sharing: Sharing) -> Arrays:
-            with self._scope(), recorder.simulating():
+            with self._scope(), self._recorder.simulating():
                 tape.simulate(rng, sharing)
             return results
 
         def branching(rng: np.random.Generator, sharing: Sharing) -> Arrays:
             with suppress(Exception):  # the errors may lead it where it cannot go
-                after_each = partial((own := new_tape()).simulate_last, rng, sharing)
+                own = new_tape()
+                after_each = partial(own.simulate_last, rng, sharing)
                 found = self._record(case, own, [], after_each=after_each)
                 if all(found[name].shape == values.shape for name, values in results.items()):
                     return found
@@ -240,10 +242,8 @@ class Oracle:
         ]
         narrow += [_COTANGENT + name for name in case.cotangents]
         with self._scope(), self._watching(case, draws):
-            inputs, evaluate = (
-                self._tensors(case.arrays, case.cotangents),
-                partial(self._evaluate, case),
-            )
+            inputs = self._tensors(case.arrays, case.cotangents)
+            evaluate = partial(self._evaluate, case)
             results: Arrays = self._recorder.record(tape, evaluate, inputs, narrow, **options)
         return results
 
