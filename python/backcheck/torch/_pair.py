@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import torch
@@ -71,45 +72,36 @@ class Pair:
             op.definition.register_autograd(formula, setup_context=save)
             op.with_transforms = transformable(op, save, formula, tangents)
 
-    def _eager_apply(self) -> Any:
-        kernel, save = self.forward.kernel, self._save
-
-        def forward(ctx: Any, *arguments: Any) -> Any:
-            output = kernel(*arguments)
-            save(ctx, arguments, output)
-            return output
-
-        methods = {"forward": staticmethod(forward), "backward": staticmethod(self._first)}
+    def _eager_apply(self) -> Callable[..., Any]:
+        count = self._count
+        forward = partial(kernels.eager_forward, self.forward.kernel, count, self._reads, self._pick)
+        backward = partial(kernels.eager_backward, self._gradient_kernel, count, self._gradients)
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type(self.forward.name, (torch.autograd.Function,), methods)
         # Function.apply itself only looks for transforms, as the route has.
         base: Any = super(torch.autograd.Function, function)
-        return base.apply
+        return partial(kernels.apply_eagerly, base.apply)
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        count = self._count
-        is_read = self._reads(ctx.needs_input_grad[:count], *inputs[count:])
-        if self._pick is None:
-            _keep(ctx, inputs, is_read)
-            return
-        # Or autograd would fill a cotangent of zeros for each of the other outputs.
-        ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*[t for t in output[1:] if t is not None])
-        _keep(ctx, (*inputs, *self._pick(output, *inputs)), is_read)
+        if self._pick is not None:
+            # Or autograd would fill a cotangent of zeros for each of the other outputs.
+            ctx.set_materialize_grads(False)
+            ctx.mark_non_differentiable(*[t for t in output[1:] if t is not None])
+        kernels.save(self._count, self._reads, self._pick, ctx, tuple(inputs), output)
+
+    def _gradients(self, *arguments: Any) -> Gradients:
+        """As the gradient's kernel, through its operator."""
+        count, wanted = self._count, list(arguments[-1])
+        operands = _stand_ins(arguments[:count], arguments[count])
+        return only(wanted, as_tuple(self.backward(*operands, *arguments[count:-1], wanted)))
 
     def _first(self, ctx: Any, out_grad: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
         count = self._count
         if out_grad is None:
             return (None,) * self._arity
-        wanted = ctx.needs_input_grad[:count]
         kept = _kept(ctx)
-        arguments = (*kept[:count], out_grad, *kept[count:], wanted)
-        if kernels.route_of(arguments) == kernels.DIRECT:
-            found = self._gradient_kernel(*arguments)
-        else:
-            rest = (*arguments[count:-1], list(wanted))
-            found = only(
-                wanted, as_tuple(self.backward(*_stand_ins(kept[:count], out_grad), *rest))
-            )
+        wanted = ctx.needs_input_grad[:count]
+        found = self._gradients(*kept[:count], out_grad, *kept[count:], wanted)
         return (*found, *(None,) * (self._arity - count))
 
     def _run_backward(self, *arguments: Any) -> Any:

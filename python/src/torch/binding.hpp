@@ -42,7 +42,7 @@ void run_anywhere(Call& call, const Args& args) {
 }
 
 void bind_plans(nb::module_& module);
-void bind_saving(nb::module_& module);
+void bind_autograd(nb::module_& module);
 #define BACKCHECK_DECLARE_BINDING(family) void bind_##family(nb::module_& module);
 BACKCHECK_FOR_EACH_FAMILY(BACKCHECK_DECLARE_BINDING)
 

@@ -31,8 +31,7 @@ int checked_device(std::string_view name, nb::handle tensor) {
 }  // namespace
 
 Call::Call(std::string_view name, nb::handle first)
-    : first_(first),
-      device_(checked_device(name, first)),
+    : device_(checked_device(name, first)),
       dtype_(naming(name, [&] { return dtype_of(first); })) {
   held_.reserve(Shape::kMaxRank);
   if (device_ == kHost) return;
@@ -56,7 +55,7 @@ TensorView Call::input(std::string_view name, nb::handle tensor) {
     const Shape shape = shape_from(tensor);
     if (device_ != kHost) return {nullptr, dtype_, shape};
     // The references read every operand.
-    return {data_of(held_.emplace_back(new_empty(first_, shape).attr("zero_")())), dtype_, shape};
+    return {data_of(held_.emplace_back(new_empty(kHost, shape, dtype_).attr("zero_")())), dtype_, shape};
   }
   require_tensor(name, tensor);
   return naming(name, [&] {
@@ -82,8 +81,7 @@ Output Call::output(const Shape& shape, bool is_wanted) const {
 
 Output Call::output(const Shape& shape, DType dtype, bool is_wanted) const {
   if (!is_wanted) return {};
-  const nb::object tensor =
-      dtype == dtype_ ? new_empty(first_, shape) : new_empty(first_, shape, dtype);
+  const nb::object tensor = new_empty(device_, shape, dtype);
   return {tensor, MutableTensorView{data_of(tensor), dtype, shape}};
 }
 
@@ -93,7 +91,7 @@ std::span<std::byte> Call::scratch(std::size_t bytes) {
 
 std::span<std::byte> Call::memory(std::size_t bytes, nb::object& owner) const {
   if (bytes == 0) return {};
-  owner = new_bytes(first_, bytes);
+  owner = new_bytes(device_, bytes);
   return {static_cast<std::byte*>(data_of(owner)), bytes};
 }
 

@@ -48,7 +48,6 @@ class Call {
   void* stream() const { return stream_; }
 
  private:
-  nb::handle first_;
   int device_;
   DType dtype_;
   void* stream_ = nullptr;

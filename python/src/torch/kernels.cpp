@@ -11,7 +11,7 @@ void bind_kernels(nb::module_& parent) {
   module.attr("DIRECT") = static_cast<int>(Route::direct);
   module.attr("AUTOGRAD") = static_cast<int>(Route::autograd);
   bind_plans(module);
-  bind_saving(module);
+  bind_autograd(module);
 #define BIND(family) bind_##family(module);
   BACKCHECK_FOR_EACH_FAMILY(BIND)
 }

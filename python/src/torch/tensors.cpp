@@ -1,5 +1,6 @@
 #include "tensors.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -11,8 +12,6 @@ namespace {
 
 constexpr std::array kDTypes{DType::float64,  DType::float32, DType::float16,
                              DType::bfloat16, DType::int32,   DType::int64};
-
-nb::object interned(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
 
 /// What is looked up once.
 struct Torch {
@@ -29,6 +28,10 @@ struct Torch {
       internals.attr("_len_torch_dispatch_stack"), internals.attr("_is_tracing"),
       nb::module_::import_("torch.utils._python_dispatch").attr("is_in_torch_dispatch_mode")};
   std::array<nb::object, kDTypes.size()> dtypes;
+  /// What compiled code allocates with. They skip the dispatcher, and take a third of its time.
+  nb::object allocators = nb::module_::import_("torch._C._dynamo.guards");
+  nb::object empty_on_host = allocators.attr("_empty_strided_cpu");
+  nb::object empty_on_gpu = allocators.attr("_empty_strided_cuda");
 
   nb::object contiguous = interned("contiguous");
   nb::object current_level = interned("_current_level");
@@ -38,7 +41,6 @@ struct Torch {
   nb::object is_cpu = interned("is_cpu");
   nb::object is_cuda = interned("is_cuda");
   nb::object is_neg = interned("is_neg");
-  nb::object new_empty = interned("new_empty");
   nb::object numel = interned("numel");
   nb::object requires_grad = interned("requires_grad");
   nb::object shape = interned("shape");
@@ -61,12 +63,16 @@ const Torch& the() {
 
 bool is_true(nb::handle value) { return PyObject_IsTrue(value.ptr()) == 1; }
 
-nb::object tuple_of(const Shape& shape) {
-  nb::object sizes = nb::steal(PyTuple_New(shape.rank()));
-  for (int axis = 0; axis < shape.rank(); ++axis) {
+nb::object allocate(int device, const Shape& shape, nb::handle dtype) {
+  const nb::object sizes = nb::steal(PyTuple_New(shape.rank()));
+  const nb::object strides = nb::steal(PyTuple_New(shape.rank()));
+  std::int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     PyTuple_SetItem(sizes.ptr(), axis, PyLong_FromLongLong(shape[axis]));
+    PyTuple_SetItem(strides.ptr(), axis, PyLong_FromLongLong(stride));
+    stride *= std::max<std::int64_t>(shape[axis], 1);
   }
-  return sizes;
+  return (device == kHost ? the().empty_on_host : the().empty_on_gpu)(sizes, strides, dtype);
 }
 
 /// The device of a tensor whose memory holds its values.
@@ -85,6 +91,8 @@ std::optional<int> device_if_plain(nb::handle tensor) {
 }
 
 }  // namespace
+
+nb::object interned(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
 
 bool is_tensor(nb::handle object) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(the().tensor.ptr())) != 0;
@@ -123,17 +131,12 @@ std::int64_t version_of(nb::handle tensor) {
 
 nb::object contiguous(nb::handle tensor) { return tensor.attr(the().contiguous)(); }
 
-nb::object new_empty(nb::handle like, const Shape& shape) {
-  return like.attr(the().new_empty)(tuple_of(shape));
+nb::object new_empty(int device, const Shape& shape, DType dtype) {
+  return allocate(device, shape, the().dtypes.at(static_cast<int>(dtype)));
 }
 
-nb::object new_empty(nb::handle like, const Shape& shape, DType dtype) {
-  const nb::handle type = the().dtypes.at(static_cast<int>(dtype));
-  return like.attr(the().new_empty)(tuple_of(shape), nb::arg("dtype") = type);
-}
-
-nb::object new_bytes(nb::handle like, std::size_t count) {
-  return like.attr(the().new_empty)(count, nb::arg("dtype") = the().uint8);
+nb::object new_bytes(int device, std::size_t count) {
+  return allocate(device, {static_cast<std::int64_t>(count)}, the().uint8);
 }
 
 int current_device() { return nb::cast<int>(the().internals.attr(the().cuda_device)()); }

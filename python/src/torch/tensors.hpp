@@ -14,6 +14,9 @@ namespace nb = nanobind;
 
 inline constexpr int kHost = -1;
 
+/// A name that Python looks up without hashing it again.
+nb::object interned(const char* text);
+
 bool is_tensor(nb::handle object);
 /// The GPU's ordinal, or kHost.
 int device_of(nb::handle tensor);
@@ -26,10 +29,9 @@ void* data_of(nb::handle tensor);
 /// The count of changes in place.
 std::int64_t version_of(nb::handle tensor);
 nb::object contiguous(nb::handle tensor);
-/// On the device of `like`, and of its type unless one is given.
-nb::object new_empty(nb::handle like, const Shape& shape);
-nb::object new_empty(nb::handle like, const Shape& shape, DType dtype);
-nb::object new_bytes(nb::handle like, std::size_t count);
+/// `device` is kHost or the current one.
+nb::object new_empty(int device, const Shape& shape, DType dtype);
+nb::object new_bytes(int device, std::size_t count);
 
 int current_device();
 void* current_stream(int device);
