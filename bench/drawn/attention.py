@@ -175,9 +175,11 @@ def measure(number: int) -> dict[str, Any]:
     race = _races.pop(number)
     times = race.times() if race.is_right() else None
     edges = race.edges.shape[1]
+    # The output and the gradients, which no implementation can do without.
+    result_bytes = sum(t.nbytes for t in race.steps["ours"]())
     del race
     torch.cuda.empty_cache()
-    return {"edges": edges, "times": times}
+    return {"edges": edges, "result_bytes": result_bytes, "times": times}
 
 
 def main() -> int:
@@ -213,11 +215,20 @@ def main() -> int:
     print("Microseconds by the wall clock, and (MiB at the peak).")
     for worker, (number, row) in assigned:
         results.append(result := row | worker.submit(measure, number).result())
+        if "file" in row:
+            result["file"] = Path(row["file"]).name
         times = (result["times"] or {}).items()
         line = ", ".join(f"{n} {t['wall_us']:.0f} ({t['bytes'] >> 20})" for n, t in times)
-        print(*(v for k, v in result.items() if k != "times"), ":", line or "WRONG", flush=True)
+        print(
+            *(v for k, v in result.items() if k not in ("times", "result_bytes")),
+            ":",
+            line or "WRONG",
+            flush=True,
+        )
         if options.json:
-            options.json.write_text(json.dumps(record | {"drawn": results}))
+            options.json.write_text(
+                json.dumps(record | {"layers" if options.layers else "attention": results})
+            )
     return 1 if any(result["times"] is None for result in results) else 0
 
 

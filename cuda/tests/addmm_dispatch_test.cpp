@@ -78,12 +78,26 @@ TEST(AddmmDispatch, ManyLaunchesOfSmallMembersBecomeOne) {
 TEST(AddmmDispatch, TheTallPassTakesNarrowShapesThatShareY) {
   EXPECT_TRUE(is_tall(backward(float16, {100000, 128}, {128, 100})));
   EXPECT_TRUE(is_tall(backward(float32, {100, 1000, 50}, {50, 64})));
-  EXPECT_FALSE(is_tall(backward(float16, {100000, 129}, {129, 128})));
+  EXPECT_FALSE(is_tall(backward(float16, {100000, 128}, {128, 129})));
   EXPECT_FALSE(is_tall(backward(float16, {2, 100000, 64}, {2, 64, 64})));
   EXPECT_FALSE(is_tall(backward(float64, {100000, 64}, {64, 64})));
   auto switched_off = backward(float16, {100000, 64}, {64, 64});
   switched_off.product.alpha = 0;
   EXPECT_FALSE(is_tall(switched_off));
+}
+
+TEST(AddmmDispatch, SlabsTakeSmallProductsAndThoseWithOneNarrowSide) {
+  EXPECT_TRUE(is_tall(backward(float32, {100, 64}, {64, 768})));
+  EXPECT_TRUE(is_tall(backward(bfloat16, {300000, 602}, {602, 47})));
+  EXPECT_FALSE(is_tall(backward(bfloat16, {4000, 512}, {512, 512})));
+  // x_grad's partial sums would be half as large as out_grad.
+  EXPECT_FALSE(is_tall(backward(bfloat16, {300000, 32}, {32, 4096})));
+}
+
+TEST(AddmmDispatch, TheTallPassHasNoWorkspaceForCublas) {
+  // 12 slabs of x_grad, and y_grad with the bias's row from each of four tiles of rows.
+  constexpr int kPartialBytes = 4 * (12 * 100 * 64 + 4 * 65 * 768);
+  EXPECT_LT(workspace_bytes(backward(float32, {100, 64}, {64, 768}, {768})), kPartialBytes + 4096);
 }
 
 TEST(AddmmDispatch, FewerGradientsNeedMoreRowsForTheTallPass) {

@@ -8,7 +8,8 @@ namespace backcheck::gpu {
 namespace {
 
 WalkShape shape_for(DType dtype, int width, int alignment = 16, int entries = 1000) {
-  return WalkShape::of({.dtype = dtype, .width = width}, {entries, entries / 8 + 1}, alignment);
+  return WalkShape::of({.dtype = dtype, .width = width}, {entries, entries / 8 + 1, 1000},
+                       alignment);
 }
 
 int tile_columns(const WalkShape& shape) {
@@ -36,12 +37,17 @@ TEST(WalkShape, TilesCoverTheWidthAndNoneIsEmpty) {
   }
 }
 
-TEST(WalkShape, OnlySumsFromFarPastL2AreNarrowed) {
-  Product product{.width = 128, .has_sums = true};
-  EXPECT_EQ(WalkShape::of(product, {1 << 24, 1 << 20, Spread::past_l2}, 16).tiles, 4);
-  EXPECT_EQ(WalkShape::of(product, {1 << 24, 1 << 20, Spread::uneven}, 16).tiles, 1);
+TEST(WalkShape, TilesAreNarrowedWhereRowsPastL2AreUsedOften) {
+  Product product{.width = 256, .has_sums = true};
+  const auto columns = [&](int rows, int uses) {
+    return tile_columns(WalkShape::of(product, {rows * uses, rows, rows}, 16));
+  };
+  EXPECT_EQ(columns(1 << 17, 16), 64);
+  EXPECT_EQ(columns(1 << 17, 4), 256);
+  EXPECT_EQ(columns(1 << 14, 16), 256);
   product.has_dots = true;
-  EXPECT_EQ(WalkShape::of(product, {1 << 24, 1 << 20, Spread::past_l2}, 16).tiles, 1);
+  EXPECT_EQ(columns(1 << 17, 16), 256);
+  EXPECT_EQ(columns(1 << 17, 64), 128);
 }
 
 /// Rows that are as short as their classes allow, so that they have the most blocks an entry.

@@ -85,17 +85,17 @@ class Backward {
  public:
   Backward(const AddmmGradArgs& args, Carver& memory)
       : args_(args),
-        steps_(args, memory),
         tall_(plan_tall_pass(args, memory)),
-        column_sums_(ColumnSums::plan(args, memory)) {}
+        steps_(args, memory, tall_.has_value()),
+        column_sums_(tall_ ? std::nullopt : ColumnSums::plan(args, memory)) {}
 
   void launch(BlasContext& context, cudaStream_t stream) {
-    const Blas blas(context, steps_.blas_workspace, stream);
     if (tall_ && try_tall_pass(*tall_, stream)) {
-      steps_.x_grad.reset();
-      steps_.y_grad.reset();
-      if (tall_->bias_grad != nullptr) steps_.input_grad.reset();
-    } else if (try_fused_bias_grad(args_, steps_, blas)) {
+      if (steps_.input_grad && tall_->bias_grad == nullptr) steps_.input_grad->run(stream);
+      return;
+    }
+    const Blas blas(context, steps_.blas_workspace, stream);
+    if (try_fused_bias_grad(args_, steps_, blas)) {
       steps_.y_grad.reset();
       steps_.input_grad.reset();
     } else if (column_sums_ && is_wide_aligned(args_.out_grad.data)) {
@@ -108,8 +108,8 @@ class Backward {
 
  private:
   const AddmmGradArgs& args_;
-  StagedBackward steps_;
   std::optional<TallPass> tall_;
+  StagedBackward steps_;
   std::optional<ColumnSums> column_sums_;
 };
 

@@ -1,6 +1,7 @@
 #include "addmm/padded.hpp"
 
 #include "addmm/products.hpp"
+#include "addmm/tall.hpp"
 #include "addmm/tuning.hpp"
 
 namespace backcheck::gpu::affine {
@@ -103,7 +104,7 @@ std::optional<Padded<AddmmArgs>> padded(const AddmmArgs& args, Carver& memory) {
 std::optional<Padded<AddmmGradArgs>> padded(const AddmmGradArgs& args, Carver& memory) {
   const AffineProduct& p = args.product;
   Padder pad(p, memory);
-  if (!pad.may_pay(p)) return {};
+  if (!pad.may_pay(p) || suits_tall_pass(args)) return {};
   AddmmGradArgs copies{
       {pad.in(p.input, Padder::wider(p.input.shape), false),
        pad.in(p.x, Padder::wider(p.x.shape), args.y_grad.has_value()),

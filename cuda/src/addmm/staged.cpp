@@ -40,7 +40,7 @@ void StagedForward::run(const RunSeries& run_series, cudaStream_t stream) const 
   run_series(out);
 }
 
-StagedBackward::StagedBackward(const AddmmGradArgs& args, Carver& memory) {
+StagedBackward::StagedBackward(const AddmmGradArgs& args, Carver& memory, bool is_reserve) {
   check(args);
   if (args.input_grad) {
     input_grad.emplace(args.out_grad, *args.input_grad, args.product.beta, memory);
@@ -53,7 +53,7 @@ StagedBackward::StagedBackward(const AddmmGradArgs& args, Carver& memory) {
   };
   plan(x_grad_product(args), x_grad);
   plan(y_grad_product(args), y_grad);
-  blas_workspace = Blas::carve(memory, blas_bytes);
+  blas_workspace = Blas::carve(memory, is_reserve ? 0 : blas_bytes);
 }
 
 void StagedBackward::run(const RunSeries& run_series, cudaStream_t stream) const {

@@ -22,7 +22,8 @@ struct StagedForward {
 };
 
 struct StagedBackward {
-  StagedBackward(const AddmmGradArgs& args, Carver& memory);
+  /// Steps in reserve, for a card that the tall pass does not fit, give cuBLAS no workspace.
+  StagedBackward(const AddmmGradArgs& args, Carver& memory, bool is_reserve = false);
 
   /// Computes the gradients whose steps are present.
   void run(const RunSeries& run_series, cudaStream_t stream) const;

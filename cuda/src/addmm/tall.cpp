@@ -10,7 +10,40 @@ namespace {
 /// No tile has fewer rows or columns.
 constexpr int kMinTile = 32;
 
-int padded(std::int64_t width) { return std::max(kMinTile, 1 << ceil_log2(width)); }
+int padded(std::int64_t width, int most = tuning::kMaxTallWidth) {
+  return std::max(kMinTile, 1 << ceil_log2(std::min<std::int64_t>(width, most)));
+}
+
+/// How y is cut.
+struct Slabs {
+  int k, n;
+  std::int64_t across_k, across_n;
+
+  explicit Slabs(const Batches& sizes) : Slabs(sizes, tuning::kSmallSlabWidth) {
+    if (terms(sizes.m) > tuning::kMostSmallSlabTerms) *this = {sizes, tuning::kMaxTallWidth};
+  }
+
+  std::int64_t count() const { return across_k * across_n; }
+  /// Of one product, with the padding.
+  double terms(std::int64_t rows) const {
+    return static_cast<double>(ceil_div(rows, tuning::kSmallSlabWidth) * tuning::kSmallSlabWidth) *
+           static_cast<double>(count()) * k * n;
+  }
+  std::int64_t x_partial_floats(std::int64_t rows) const {
+    return across_n > 1 ? across_n * rows * across_k * k : 0;
+  }
+
+ private:
+  Slabs(const Batches& sizes, int width)
+      : k(padded(sizes.k, width)),
+        n(padded(sizes.n, width)),
+        across_k(ceil_div(sizes.k, k)),
+        across_n(ceil_div(sizes.n, n)) {}
+};
+
+bool sums_bias_grad(const AddmmGradArgs& args) {
+  return args.input_grad && args.product.beta != 0 && is_bias(args.product);
+}
 
 template <class Void>
 TallMatrix<Void> matrix(Void* data, std::int64_t width, DType dtype) {
@@ -36,33 +69,55 @@ bool is_bias(const AffineProduct& product) {
   return product.input.shape.elements() == n && size_from_end(product.input.shape, 0) == n;
 }
 
+bool suits_tall_pass(const AddmmGradArgs& args) {
+  const AffineProduct& p = args.product;
+  const Batches sizes(p);
+  const auto& [m, k, n, axes] = sizes;
+  const bool has_bias = sums_bias_grad(args);
+  if (p.x.dtype == DType::float64 || p.alpha == 0 || !axes.empty() || std::min({m, k, n}) == 0) {
+    return false;
+  }
+  const bool is_narrow = std::max(k, n) <= tuning::kMaxTallWidth;
+  if (is_narrow && m >= rows_that_pay(args, has_bias, k, n)) return true;
+  const Slabs slabs(sizes);
+  if (!args.y_grad || !(args.x_grad || has_bias) || std::min(k, n) == 1 ||
+      slabs.count() > tuning::kMostSlabs ||
+      (args.x_grad && slabs.x_partial_floats(m) > tuning::kMostXPartialFloats)) {
+    return false;
+  }
+  return slabs.terms(m) <= tuning::kMostLaunchBoundTerms ||
+         (!is_narrow && tuning::slabs_pay(k, n, size_of(p.x.dtype) == 2));
+}
+
 std::optional<TallPass> plan_tall_pass(const AddmmGradArgs& args, Carver& memory) {
+  if (!suits_tall_pass(args)) return {};
   const AffineProduct& p = args.product;
   const DType dtype = p.x.dtype;
-  const auto [m, k, n, axes] = Batches(p);
-  const bool has_bias = args.input_grad && p.beta != 0 && is_bias(p);
-  if (dtype == DType::float64 || p.alpha == 0 || !axes.empty() || std::min({m, k, n}) == 0 ||
-      std::max(k, n) > tuning::kMaxTallWidth || m < rows_that_pay(args, has_bias, k, n)) {
-    return {};
-  }
-
-  const std::int64_t partial_floats = std::int64_t{padded(k) + 1} * padded(n);
-  const std::int64_t max_blocks =
-      std::min(ceil_div(m, kMinTile), tuning::kTallPartialBytes / (partial_floats * 4));
-  return TallPass{.dtype = dtype,
-                  .rows = m,
-                  .x = matrix(args.y_grad ? p.x.data : nullptr, k, dtype),
-                  .y = matrix(args.x_grad ? p.y.data : nullptr, n, dtype),
-                  .out_grad = matrix(args.out_grad.data, n, dtype),
-                  .x_grad = matrix(args.x_grad ? args.x_grad->data : nullptr, k, dtype),
-                  .y_grad = args.y_grad ? args.y_grad->data : nullptr,
-                  .bias_grad = has_bias ? args.input_grad->data : nullptr,
-                  .alpha = static_cast<float>(p.alpha),
-                  .beta = static_cast<float>(p.beta),
-                  .padded_k = padded(k),
-                  .padded_n = padded(n),
-                  .partials = memory.take<float>(max_blocks * partial_floats),
-                  .max_blocks = static_cast<int>(max_blocks)};
+  const Batches sizes(p);
+  const auto& [m, k, n, axes] = sizes;
+  const Slabs slabs(sizes);
+  TallPass pass{.dtype = dtype,
+                .rows = m,
+                .x = matrix(args.y_grad ? p.x.data : nullptr, k, dtype),
+                .y = matrix(args.x_grad ? p.y.data : nullptr, n, dtype),
+                .out_grad = matrix(args.out_grad.data, n, dtype),
+                .x_grad = matrix(args.x_grad ? args.x_grad->data : nullptr, k, dtype),
+                .y_grad = args.y_grad ? args.y_grad->data : nullptr,
+                .bias_grad = sums_bias_grad(args) ? args.input_grad->data : nullptr,
+                .alpha = static_cast<float>(p.alpha),
+                .beta = static_cast<float>(p.beta),
+                .padded_k = slabs.k,
+                .padded_n = slabs.n,
+                .k_slabs = static_cast<int>(slabs.across_k),
+                .n_slabs = static_cast<int>(slabs.across_n)};
+  const auto tile_of = dtype == DType::float32 ? tuning::float32_tile : tuning::tensor_core_tile;
+  const tuning::TallTile tile = tile_of(pass.padded_k, pass.padded_n);
+  const int resident = tuning::kMostMultiprocessors * tile.blocks_per_multiprocessor;
+  pass.max_blocks =
+      static_cast<int>(std::min(ceil_div(m, tile.rows), ceil_div(resident, slabs.count())));
+  pass.partials = memory.take<float>(std::int64_t{pass.max_blocks} * pass.block_floats());
+  if (args.x_grad) pass.x_partials = memory.take<float>(slabs.x_partial_floats(m));
+  return pass;
 }
 
 bool try_tall_forward(const AddmmArgs& args, cudaStream_t stream) {

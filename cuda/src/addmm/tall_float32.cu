@@ -49,7 +49,7 @@ __device__ void stage_y_transposed(const TallPass& pass, float* to) {
   for (int i = threadIdx.x; i < Tile::kK * Tile::kN; i += Tile::kThreads) {
     const int k = i / 8 % Tile::kK;
     const int n = i / 8 / Tile::kK * 8 + i % 8;
-    copy_narrow_async<4>(to + n * Tile::kXStride + k, y + k * pass.y.width + n,
+    copy_narrow_async<4>(to + n * Tile::kXStride + k, y + k * pass.y.stride + n,
                          k < pass.x_grad.width && n < pass.y.width);
   }
 }
@@ -80,6 +80,16 @@ __device__ void write_x_grad(const TallPass& pass, const float* g, const float* 
     }
     g += kUnrolled;
     y_transposed += kUnrolled * Tile::kXStride;
+  }
+  if (pass.x_partials != nullptr) {
+#pragma unroll
+    for (int i = 0; i < 2 * kRows; ++i) {
+      const Quad& quad = sums[i / 2].halves[i % 2];
+      store_x_partials<Tile>(pass, first_row + place.row + i / 2 * kDown,
+                             place.column + i % 2 * Tile::kK / 2,
+                             {quad[0], quad[1], quad[2], quad[3]});
+    }
+    return;
   }
   with_x_grad_store<float, 4>(pass, first_row + place.row, place.column, [&](auto store) {
 #pragma unroll
@@ -120,7 +130,7 @@ class RowSums {
   }
 
   /// Joins the groups. The whole block must call.
-  __device__ void write(float* scratch, float* partials) const {
+  __device__ void write(const TallPass& pass, float* scratch) const {
     constexpr int kSize = Tile::kK * Tile::kN;
     float* const bias = scratch + kGroups * kSize;
     __syncthreads();
@@ -133,8 +143,8 @@ class RowSums {
     }
     quad_at(bias + threadIdx.x * 4) = bias_grad_;
     __syncthreads();
-    join(scratch, kGroups, kSize, partials);
-    join(bias, kBiasGroups, Tile::kN, partials + kSize);
+    join(pass, scratch, kGroups, kSize, 0);
+    if (pass.bias_grad != nullptr) join(pass, bias, kBiasGroups, Tile::kN, Tile::kK);
   }
 
  private:
@@ -142,7 +152,8 @@ class RowSums {
   static constexpr int kBiasGroups = Tile::kThreads * 4 / Tile::kN;
   static_assert(Tile::kRows % kGroups == 0 && Tile::kRows % kBiasGroups == 0);
 
-  __device__ static void join(const float* from, int groups, int size, float* to) {
+  __device__ static void join(const TallPass& pass, const float* from, int groups, int size,
+                              int first_row) {
 #pragma unroll 1
     for (int at = threadIdx.x * 4; at < size; at += Tile::kThreads * 4) {
       Quad total = quad_at(from + at);
@@ -151,7 +162,7 @@ class RowSums {
 #pragma unroll
         for (int i = 0; i < 4; ++i) total[i] += values[i];
       }
-      quad_at(to + at) = total;
+      quad_at(partials_at<Tile>(pass, first_row + at / Tile::kN) + at % Tile::kN) = total;
     }
   }
 
@@ -164,7 +175,8 @@ class RowSums {
 
 template <class Tile>
 __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
-    float32_pass(const __grid_constant__ TallPass pass) {
+    float32_pass(const __grid_constant__ TallPass whole) {
+  const TallPass pass = slab_of<Tile>(whole);
   extern __shared__ uint4 shared_memory[];
   float* const stages = reinterpret_cast<float*>(shared_memory);
   float* const y_transposed = stages + Tile::kStages * Tile::kStageSize;
@@ -178,7 +190,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
     if (has_x_grad) write_x_grad<Tile>(pass, tile, y_transposed, first_row);
   };
   TileRing<Tile>(pass, stages).run([] {}, on_tile);
-  sums.write(stages, partials_of_block<Tile>(pass));
+  sums.write(pass, stages);
 }
 
 template <class Tile>

@@ -1,6 +1,6 @@
-// The tall pass's second stage: y_grad = alpha * (the sum of the blocks' partial sums), and
-// bias_grad likewise with beta. A block takes 32 columns of one row; its warps share the partial
-// sums and are joined in a fixed order. They are still in L2, so latency is the limit.
+// The tall pass's second stage: each gradient is its scale times the sum of its partial sums. A
+// few warps share the parts of 128 neighbouring sums, and are joined in a fixed order. The parts
+// are still in L2, so latency is the limit.
 #include "addmm/tall.hpp"
 #include "common/launch_chain.cuh"
 #include "common/packet.cuh"
@@ -10,58 +10,102 @@
 namespace backcheck::gpu::affine {
 namespace {
 
-constexpr int kWarps = 16;
+constexpr int kWarpsLog2 = 4;
+constexpr int kWarps = 1 << kWarpsLog2;
+/// With all warps sharing, one round for Hopper's 132 multiprocessors.
+constexpr int kLoads = 9;
+
+using Quad = Values<float, 4>;
+
+struct Join {
+  const float* from;
+  int parts;
+  int part_stride;
+  int row_stride;
+  void* to;  ///< null for a gradient that has no partial sums
+  int rows;
+  int width;
+  float scale;
+  int sharers_log2 = std::min(ceil_log2(ceil_div(parts, kLoads)), kWarpsLog2);
+  unsigned blocks =
+      to == nullptr ? 0 : ceil_div(rows * row_stride, 4 * kWarpSize * kWarps >> sharers_log2);
+};
+
+struct Joins {
+  Join all[3];  // NOLINT(modernize-avoid-c-arrays): read on the device
+};
 
 template <class T>
 __global__ void __launch_bounds__(kWarps* kWarpSize)
-    join_kernel(const __grid_constant__ TallPass pass, int blocks) {
-  __shared__ float shared[kWarps][kWarpSize];
+    join_kernel(const __grid_constant__ Joins joins) {
+  __shared__ Quad shared[kWarps][kWarpSize];
+  unsigned block = blockIdx.x;
+  const Join* found = joins.all;
+  for (; block >= found->blocks; ++found) block -= found->blocks;
+  const Join& join = *found;
   const int lane = threadIdx.x % kWarpSize;
   const int warp = threadIdx.x / kWarpSize;
-  const int n = pass.out_grad.width;
-  const int column = blockIdx.x * kWarpSize + lane;
-  const bool is_bias = pass.bias_grad != nullptr && blockIdx.y + 1 == gridDim.y;
-  const int row = is_bias ? pass.padded_k : blockIdx.y;
-  const float* from = pass.partials + row * pass.padded_n + column;
-  const int stride = (pass.padded_k + 1) * pass.padded_n;
+  const int sharers = 1 << join.sharers_log2;
+  const int sharer = warp & (sharers - 1);
+  const unsigned first = (((block * kWarps + warp) >> join.sharers_log2) * kWarpSize + lane) * 4;
+  const int row = first / join.row_stride;
+  const int column = first % join.row_stride;
+  const bool exists = row < join.rows && column < join.width;
 
   wait_for_previous_kernel();
 
-  constexpr int kLoads = 9;  // One round for Hopper's 132 multiprocessors.
-  float total = 0;
-  for (int first = warp; first < blocks; first += kLoads * kWarps) {
-    float values[kLoads];
+  Quad total = Quad::filled(0);
+  for (int part = sharer; exists && part < join.parts; part += kLoads * sharers) {
+    Quad values[kLoads] = {};
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
-      const int block = first + i * kWarps;
-      values[i] = block < blocks ? from[block * stride] : 0;
+      if (part + i * sharers >= join.parts) break;
+      const float* from = join.from + (part + i * sharers) * join.part_stride + first;
+      values[i] = *reinterpret_cast<const Quad*>(from);
     }
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) total += values[i];
+    for (int i = 0; i < kLoads; ++i) add_to(total, values[i]);
   }
   shared[warp][lane] = total;
   __syncthreads();
-  if (warp != 0 || column >= n) return;
+  if (sharer != 0 || !exists) return;
+  for (int other = 1; other < sharers; ++other) add_to(total, shared[warp + other][lane]);
+  T* const to = static_cast<T*>(join.to) + row * join.width + column;
 #pragma unroll
-  for (int other = 1; other < kWarps; ++other) total += shared[other][lane];
-  if (is_bias) {
-    static_cast<T*>(pass.bias_grad)[column] = static_cast<T>(pass.beta * total);
-  } else {
-    static_cast<T*>(pass.y_grad)[row * n + column] = static_cast<T>(pass.alpha * total);
+  for (int i = 0; i < 4; ++i) {
+    if (column + i < join.width) to[i] = static_cast<T>(join.scale * total[i]);
   }
 }
 
 }  // namespace
 
 void launch_tall_join(const TallPass& pass, int blocks, cudaStream_t stream) {
-  const int rows =
-      (pass.y_grad != nullptr ? pass.x.width : 0) + (pass.bias_grad != nullptr ? 1 : 0);
-  const dim3 grid(static_cast<unsigned>(ceil_div(pass.out_grad.width, kWarpSize)), rows);
+  const int k = pass.x.width;
+  const int n = pass.out_grad.width;
+  const auto sums_from = [&](int row, void* to, int rows, float scale) {
+    return Join{pass.partials + row * pass.all_n(),
+                blocks,
+                pass.block_floats(),
+                pass.all_n(),
+                to,
+                rows,
+                n,
+                scale};
+  };
+  Joins joins{{sums_from(0, pass.y_grad, k, pass.alpha),
+               sums_from(pass.all_k(), pass.bias_grad, 1, pass.beta)}};
+  if (pass.x_partials != nullptr) {
+    const auto rows = static_cast<int>(pass.rows);  // the partial sums are few
+    joins.all[2] = {
+        pass.x_partials, pass.n_slabs, rows * pass.all_k(), pass.all_k(), pass.x_grad.data, rows, k,
+        pass.alpha};
+  }
+  unsigned grid = 0;
+  for (const Join& join : joins.all) grid += join.blocks;
   LaunchChain chain{stream, true};
   with_storage_type(pass.dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (kHasWidePackets<T>) {
-      launch_in(chain, "addmm's second stage", join_kernel<T>, grid, kWarps * kWarpSize, pass,
-                blocks);
+      launch_in(chain, "addmm's second stage", join_kernel<T>, grid, kWarps * kWarpSize, joins);
     }
   });
 }

@@ -61,6 +61,17 @@ class XGradFragments {
           multiply_add<T>(sums[j], a, b[step % 2 * 2], b[step % 2 * 2 + 1]);
         }
       }
+      if (!Tile::kIsForward && pass.x_partials != nullptr) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const int j = i % 2 * 2;
+          const int half = i / 2 * 2;
+          store_x_partials<Tile>(
+              pass, first_row + row + lane_ / 4 + 4 * half, first_column_ + lane_ % 4 * 8 + 2 * j,
+              {sums[j][half], sums[j][half + 1], sums[j + 1][half], sums[j + 1][half + 1]});
+        }
+        continue;
+      }
       const auto rounded = [&](int half) {
         const auto pair = [&](int j) {
           const auto result = [&](int i) {
@@ -95,14 +106,14 @@ class XGradFragments {
     reinterpret_cast<uint4*>(scratch)[lane_] = upper;
     reinterpret_cast<uint4*>(scratch)[lane_ + kWarpSize] = lower;
     __syncwarp();
-    const int width = pass.x_grad.width;
-    if (first_column_ + lane_ >= width) return;
-    T* const to = static_cast<T*>(pass.x_grad.data) + first_row * width + first_column_ + lane_;
+    const int stride = pass.x_grad.stride;
+    if (first_column_ + lane_ >= pass.x_grad.width) return;
+    T* const to = static_cast<T*>(pass.x_grad.data) + first_row * stride + first_column_ + lane_;
     const int rows = pass.rows - first_row < 16 ? static_cast<int>(pass.rows - first_row) : 16;
 #pragma unroll 8
     for (int row = 0; row < 16; ++row) {
       const T value = scratch[row * 32 + lane_];
-      if (row < rows) to[row * width] = value;
+      if (row < rows) to[row * stride] = value;
     }
   }
 
@@ -149,10 +160,10 @@ class YGradFragments {
     }
   }
 
-  __device__ void write(float* partials) const {
+  __device__ void write(const TallPass& pass) const {
     const auto store = [&](int row, int j, float low, float high) {
-      *reinterpret_cast<float2*>(partials + row * Tile::kN + first_n_ + j * 8 + lane_ % 4 * 2) = {
-          low, high};
+      float* const to = partials_at<Tile>(pass, row) + first_n_ + j * 8 + lane_ % 4 * 2;
+      *reinterpret_cast<float2*>(to) = {low, high};
     };
 #pragma unroll
     for (int j = 0; j < kN / 8; ++j) {
@@ -161,7 +172,9 @@ class YGradFragments {
         store(first_k_ + i * 16 + lane_ / 4, j, sums_[i][j][0], sums_[i][j][1]);
         store(first_k_ + i * 16 + lane_ / 4 + 8, j, sums_[i][j][2], sums_[i][j][3]);
       }
-      if (first_k_ == 0 && lane_ < 4) store(Tile::kK, j, bias_[j][0], bias_[j][1]);
+      if (first_k_ == 0 && lane_ < 4 && pass.bias_grad != nullptr) {
+        store(Tile::kK, j, bias_[j][0], bias_[j][1]);
+      }
     }
   }
 
@@ -181,7 +194,8 @@ class YGradFragments {
 
 template <class Tile>
 __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
-    tensor_core_pass(const __grid_constant__ TallPass pass) {
+    tensor_core_pass(const __grid_constant__ TallPass whole) {
+  const TallPass pass = slab_of<Tile>(whole);
   using T = typename Tile::T;
   extern __shared__ uint4 shared_memory[];
   T* const stages = reinterpret_cast<T*>(shared_memory);
@@ -200,7 +214,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
             if (has_x_grad) x_grad.write(pass, tile, first_row, stages + kStagedSize<Tile>);
             y_grad.add(pass, tile, tile + Tile::kXOffset);
           });
-  y_grad.write(partials_of_block<Tile>(pass));
+  y_grad.write(pass);
 }
 
 template <class Tile>

@@ -49,13 +49,13 @@ __device__ void stage_rows(typename Tile::T* to, const TallMatrix<const void>& f
       const int row = threadIdx.x / kAcross;
       const int column = threadIdx.x % kAcross * kPerUnit;
       if (kDown > kRows && row >= kRows) return;
-      const T* source = static_cast<const T*>(from.data) + (first_row + row) * from.width + column;
+      const T* source = static_cast<const T*>(from.data) + (first_row + row) * from.stride + column;
       T* target = to + row * (kColumns + Tile::kPad) + column;
       const int rows_left = column < from.width ? rows - row : 0;
 #pragma unroll kUnrolled
       for (int step = 0; step < kSteps; ++step) {
         const bool reads = step * kDown < rows_left;
-        const T* unit = source + step * kDown * from.width;
+        const T* unit = source + step * kDown * from.stride;
         T* place = target + step * kDown * (kColumns + Tile::kPad);
         if constexpr (sizeof(Unit) == 16) {
           copy_async(place, unit, reads);
@@ -128,7 +128,7 @@ class TileRing {
 template <class T, int kMinUnit, class Body>
 __device__ void with_x_grad_store(const TallPass& pass, std::int64_t row, int column, Body&& body) {
   const TallMatrix<void>& to = pass.x_grad;
-  T* const first = static_cast<T*>(to.data) + row * to.width + column;
+  T* const first = static_cast<T*>(to.data) + row * to.stride + column;
   const std::int64_t rows_left = pass.rows - row;
   with_unit(to.unit, [&]<class Unit>(Unit) {
     if constexpr (sizeof(Unit) >= kMinUnit) {
@@ -137,7 +137,7 @@ __device__ void with_x_grad_store(const TallPass& pass, std::int64_t row, int co
         constexpr int kPerUnit = sizeof(Unit) / sizeof(T);
         Unit units[kUnits];
         memcpy(units, &bits, sizeof(bits));
-        auto* target = reinterpret_cast<Unit*>(first + (down * to.width + across));
+        auto* target = reinterpret_cast<Unit*>(first + (down * to.stride + across));
 #pragma unroll
         for (int i = 0; i < kUnits; ++i) {
           if (down < rows_left && column + across + i * kPerUnit < to.width) target[i] = units[i];
@@ -147,9 +147,36 @@ __device__ void with_x_grad_store(const TallPass& pass, std::int64_t row, int co
   });
 }
 
+/// This block's slab, as a pass of its own. Only the first across K sums the bias's gradient.
 template <class Tile>
-__device__ float* partials_of_block(const TallPass& pass) {
-  return pass.partials + blockIdx.x * ((Tile::kK + 1) * Tile::kN);
+__device__ TallPass slab_of(TallPass pass) {
+  const int k = blockIdx.y * Tile::kK;
+  const int n = blockIdx.z * Tile::kN;
+  const auto cut = [](auto& matrix, int row, int column, int width) {
+    auto* const data = static_cast<typename Tile::T*>(const_cast<void*>(matrix.data));
+    if (data != nullptr) matrix.data = data + (row * matrix.stride + column);
+    matrix.width = min(matrix.width - column, width);
+  };
+  cut(pass.x, 0, k, Tile::kK);
+  cut(pass.x_grad, 0, k, Tile::kK);
+  cut(pass.y, k, n, Tile::kN);
+  cut(pass.out_grad, 0, n, Tile::kN);
+  if (k > 0) pass.bias_grad = nullptr;
+  return pass;
+}
+
+/// Where this block leaves row k of its part of y_grad. Row kK is the bias's.
+template <class Tile>
+__device__ float* partials_at(const TallPass& pass, int k) {
+  const int row = k == Tile::kK ? pass.all_k() : blockIdx.y * Tile::kK + k;
+  return pass.partials + blockIdx.x * pass.block_floats() + row * pass.all_n() +
+         blockIdx.z * Tile::kN;
+}
+
+template <class Tile>
+__device__ void store_x_partials(const TallPass& pass, std::int64_t row, int column, float4 sums) {
+  float* const to = pass.x_partials + (blockIdx.z * pass.rows + row) * pass.all_k();
+  if (row < pass.rows) *reinterpret_cast<float4*>(to + blockIdx.y * Tile::kK + column) = sums;
 }
 
 /// Calls `body(K, N)` with the pass's padded widths, as types.
@@ -165,7 +192,8 @@ int with_padded_widths(const TallPass& pass, Body&& body) {
   });
 }
 
-/// Launches as many blocks as the device holds at once, and returns their number; 0 if none fits.
+/// Launches as many blocks as the device holds at once, and returns those of a slab; 0 if none
+/// fits.
 template <class Tile>
 int launch_resident(void (*kernel)(TallPass), const TallPass& pass, int shared_bytes,
                     cudaStream_t stream) {
@@ -176,9 +204,10 @@ int launch_resident(void (*kernel)(TallPass), const TallPass& pass, int shared_b
       "asking for shared memory");
   const int resident =
       current_device_attribute(cudaDevAttrMultiProcessorCount) * std::min(fit, Tile::kBlocks);
+  const int share = std::max(resident / (pass.k_slabs * pass.n_slabs), 1);
   const auto blocks = static_cast<int>(
-      std::min<std::int64_t>({resident, pass.max_blocks, ceil_div(pass.rows, Tile::kRows)}));
-  kernel<<<blocks, Tile::kThreads, shared_bytes, stream>>>(pass);
+      std::min<std::int64_t>({share, pass.max_blocks, ceil_div(pass.rows, Tile::kRows)}));
+  kernel<<<dim3(blocks, pass.k_slabs, pass.n_slabs), Tile::kThreads, shared_bytes, stream>>>(pass);
   check_launch("addmm's tall pass");
   return blocks;
 }

@@ -42,7 +42,7 @@ inline constexpr double kMemoryRate = 2.6e12;
 inline constexpr double kUnalignedMemoryRate = 1.3e12;
 inline constexpr double kCopySeconds = 6e-6;
 
-/// The tall pass takes K and N up to this.
+/// A slab of the tall pass has K and N up to this.
 inline constexpr int kMaxTallWidth = 128;
 /// Up to this padded K * N a tile is quick in any type, and cuBLAS's tiles are mostly padding.
 inline constexpr int kSmallTallArea = 64 * 64;
@@ -72,13 +72,31 @@ constexpr TallRows float32_rows(std::int64_t k, std::int64_t n, bool is_small) {
   return {k % 4 == 0 && n % 4 == 0 ? 2048 : kNever, kNever, kNever, kNever};
 }
 
+/// Up to this many terms in a product, padding included, the tall pass's two launches end about as
+/// soon as cuBLAS's three or four, and take a third of their time on the host.
+inline constexpr double kMostLaunchBoundTerms = 1 << 28;
+/// Up to this many, narrower slabs spread the work over more multiprocessors.
+inline constexpr double kMostSmallSlabTerms = 1 << 26;
+inline constexpr int kSmallSlabWidth = 64;
+inline constexpr int kMostSlabs = 256;
+inline constexpr std::int64_t kMostXPartialFloats = 12 << 20;
+
+/// Whether slabs pay at any number of rows. They do where memory is the limit, or where cuBLAS's
+/// tiles are mostly padding or its rows unaligned.
+constexpr bool slabs_pay(std::int64_t k, std::int64_t n, bool has_tensor_cores) {
+  const bool is_unaligned = (k | n) % 8 != 0;
+  if (n > kMaxTallWidth) return k <= 32 || (k <= 64 && (is_unaligned || !has_tensor_cores));
+  if (!has_tensor_cores) return n <= 64;
+  return k <= 256 || is_unaligned || (n <= 64 && k <= 1024);
+}
+
 /// The rows from which the forward's tall pass pays. cuBLAS is slow on rows of odd lengths.
 constexpr std::int64_t forward_rows(std::int64_t k, std::int64_t n) {
   return k % 8 == 0 && n % 8 == 0 ? 1 << 16 : 512;
 }
 
-/// Room for the blocks' partial sums, which limits their number.
-inline constexpr std::int64_t kTallPartialBytes = 12 << 20;
+/// There is room for the partial sums of the blocks that so many multiprocessors hold.
+inline constexpr int kMostMultiprocessors = 160;
 
 /// How a block of the tall pass works, for one padded K and N.
 struct TallTile {

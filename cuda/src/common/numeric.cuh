@@ -147,4 +147,14 @@ __device__ Acc sum_over_lanes(Acc value, int lanes_log2) {
   return value;
 }
 
+/// As `sum_over_lanes`, for several sums at once.
+template <class Acc, int kCount>
+__device__ void sum_each_over_lanes(Acc (&sums)[kCount], int lanes_log2) {
+#pragma unroll 1
+  for (int step = 1 << lanes_log2 >> 1; step > 0; step >>= 1) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) sums[i] += __shfl_xor_sync(kFullWarp, sums[i], step);
+  }
+}
+
 }  // namespace backcheck::gpu

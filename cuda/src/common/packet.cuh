@@ -22,6 +22,25 @@ struct alignas(sizeof(Acc) * V < 16 ? sizeof(Acc) * V : 16) Values {
   }
 };
 
+template <class Acc, int V>
+__device__ void add_to(Values<Acc, V>& sums, const Values<Acc, V>& terms) {
+#pragma unroll
+  for (int v = 0; v < V; ++v) sums[v] += terms[v];
+}
+
+template <class Acc, int V>
+__device__ void add_scaled(Values<Acc, V>& sums, Acc factor, const Values<Acc, V>& terms) {
+#pragma unroll
+  for (int v = 0; v < V; ++v) sums[v] = fma(factor, terms[v], sums[v]);
+}
+
+template <class Acc, int V>
+__device__ Values<Acc, V> scaled(Values<Acc, V> values, Acc factor) {
+#pragma unroll
+  for (int v = 0; v < V; ++v) values[v] *= factor;
+  return values;
+}
+
 /// Two values, each rounded to the 16-bit type T, in one word.
 template <class T>
 __device__ unsigned round_pair(float low, float high) {

@@ -193,23 +193,4 @@ __device__ Held own_columns(const HeadShape& shape, const Tiling& tiling, const 
   return {shape, lane, tiling.head_lanes_log2, lane.tile % tiling.tiles_per_head};
 }
 
-template <class Acc, int V>
-__device__ void add_to(Values<Acc, V>& sums, const Values<Acc, V>& terms) {
-#pragma unroll
-  for (int v = 0; v < V; ++v) sums[v] += terms[v];
-}
-
-template <class Acc, int V>
-__device__ void add_scaled(Values<Acc, V>& sums, Acc factor, const Values<Acc, V>& terms) {
-#pragma unroll
-  for (int v = 0; v < V; ++v) sums[v] = fma(factor, terms[v], sums[v]);
-}
-
-template <class Acc, int V>
-__device__ Values<Acc, V> scaled(Values<Acc, V> values, Acc factor) {
-#pragma unroll
-  for (int v = 0; v < V; ++v) values[v] *= factor;
-  return values;
-}
-
 }  // namespace backcheck::gpu::attention

@@ -50,16 +50,6 @@ struct Operands {
 __device__ inline float exponential(float x) { return __expf(x); }
 __device__ inline double exponential(double x) { return exp(x); }
 
-/// As `sum_over_lanes`, for several sums at once.
-template <class Acc, int kCount>
-__device__ void sum_each_over_lanes(Acc (&sums)[kCount], int lanes_log2) {
-#pragma unroll 1
-  for (int step = 1 << lanes_log2 >> 1; step > 0; step >>= 1) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) sums[i] += __shfl_xor_sync(kFullWarp, sums[i], step);
-  }
-}
-
 /// One instance of the kernels.
 template <class Storage, Kind kItsKind, Generality kGenerality>
 struct Form {

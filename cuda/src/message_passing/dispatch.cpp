@@ -22,6 +22,13 @@ bool stretches_x_over_packets(const Messages& m, const Features& features, bool 
          features.stretches_innermost(features.x) && features.innermost() % wide == 0;
 }
 
+bool has_outer_products(const Messages& m, const Features& features, bool aligned) {
+  const int wide = wide_packet(m.x.dtype);
+  return aligned && wide > 1 && m.message_op == MessageOp::mul && features.rank() == 2 &&
+         features.stretches_innermost(features.x) && features.y.width == features.innermost() &&
+         features.x.width % wide == 0 && std::ranges::count(kOuterLengths, features.y.width) > 0;
+}
+
 template <class View>
 bool absent_or_aligned(const std::optional<View>& view) {
   return !view || is_wide_aligned(view->data);
@@ -58,6 +65,13 @@ Dispatch dispatch(const SendUeRecvArgs& args, bool aligned) {
                 {.packet = wide_packet(dtype), .head_packets = features.width / wide_packet(dtype)},
                 edge_count(args.messages))};
   }
+  if (has_outer_products(args.messages, features, aligned) &&
+      !is_extreme(args.messages.reduce_op)) {
+    return {features, EdgeLayout::outer_products,
+            Tiling::of({.packet = kOuterChannels * features.y.width,
+                        .head_packets = features.x.width / kOuterChannels},
+                       edge_count(args.messages))};
+  }
   const int packet = packet_for(features, dtype, aligned);
   return {features,
           features.stretches_innermost(features.y) ? EdgeLayout::per_head : EdgeLayout::per_feature,
@@ -77,9 +91,14 @@ Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned) {
       features.stretches_innermost(features.y)) {
     return per_head_dispatch(args, features, packet);
   }
+  const Messages& m = args.messages;
+  if (const int wide = wide_packet(m.x.dtype);
+      has_outer_products(m, features, aligned) && features.x.width <= wide * kWarpSize) {
+    return {features, EdgeLayout::outer_products,
+            Tiling::of({.packet = wide, .head_packets = features.x.width / wide}, edges)};
+  }
   // Each element of x is a head. Where x has few, spare lanes share out each one's stretch.
   const int spare = std::max(1, kWarpSize >> std::min(ceil_log2(features.x.width), 5));
-  const Messages& m = args.messages;
   const bool is_outer =
       m.message_op == MessageOp::mul && !is_integer(m.x.dtype) &&
       std::max(features.x.stretch_offset.rank, features.y.stretch_offset.rank) <= 1;
@@ -99,7 +118,8 @@ bool is_aligned(const SendUeRecvArgs& args) {
 bool is_aligned(const SendUeRecvGradArgs& args) {
   const Messages& m = args.messages;
   return is_wide_aligned(m.x.data) && is_wide_aligned(args.out_grad.data) &&
-         absent_or_aligned(args.out) && absent_or_aligned(args.x_grad) &&
+         absent_or_aligned(args.out) && absent_or_aligned(args.winners) &&
+         absent_or_aligned(args.x_grad) &&
          ((absent_or_aligned(m.y) && absent_or_aligned(args.y_grad)) || !loads_y_in_packets(m));
 }
 

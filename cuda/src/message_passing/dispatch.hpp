@@ -1,6 +1,8 @@
 // Chooses a kernel and its tiling from shapes and alignment alone.
 #pragma once
 
+#include <array>
+
 #include "message_passing/features.hpp"
 #include "segments/tiling.hpp"
 
@@ -12,8 +14,14 @@ enum class EdgeLayout : std::uint8_t {
   /// A product of floats. In the forward, one element of x serves a whole packet. In the backward,
   /// each operand is stretched along one axis at most.
   outer,
-  general,  ///< backward only: any other broadcast
+  outer_products,  ///< [C, 1] times [1, L], for L in kOuterLengths
+  general,         ///< backward only: any other broadcast
 };
+
+/// The numbers of spherical harmonics of one degree, or of all up to one, and a usual radial basis.
+inline constexpr std::array kOuterLengths{3, 4, 5, 7, 8, 9, 16};
+/// The channels that a lane holds in their forward.
+inline constexpr int kOuterChannels = 4;
 
 struct Dispatch {
   Features features;

@@ -154,6 +154,8 @@ void launch(const SendUeRecvGradArgs& args, const Workspace& workspace, const So
     launch_general_backward(backward);
   } else if (chosen.layout == EdgeLayout::outer) {
     launch_outer_backward(backward);
+  } else if (chosen.layout == EdgeLayout::outer_products) {
+    launch_outer_products_backward(backward);
   } else {
     launch_packet_backward(backward);
   }

@@ -101,6 +101,9 @@ void launch_forward(const SendUeRecvArgs& args, const Dispatch& dispatch,
                     const SortedEdges& by_destination, void* carries, cudaStream_t stream) {
   const RowOutput output{args.out.data, args.out.dtype, args.messages.reduce_op, carries,
                          data_or_null<std::int32_t>(args.dst_count)};
+  if (dispatch.layout == EdgeLayout::outer_products) {
+    return launch_outer_products(args.messages, dispatch, by_destination, output, stream);
+  }
   with_storage_type(args.out.dtype, [&]<class T>(std::type_identity<T>) {
     with_packet_and_form<T>(dispatch.tiling.packet, args.messages.message_op,
                             [&](auto packet, auto form) {

@@ -92,8 +92,7 @@ void launch_general_backward(const BackwardLaunch& launch) {
   const SendUeRecvGradArgs& args = launch.args;
   const Features& features = launch.dispatch.features;
   const Tiling& tiling = launch.dispatch.tiling;
-  const RowOutput output{data_or_null<void>(args.x_grad), args.out_grad.dtype, ReduceOp::sum,
-                         launch.carries};
+  const RowOutput output = launch.x_grad();
   with_storage_type(output.dtype, [&]<class T>(std::type_identity<T>) {
     reduce_rows(
         GeneralBackwardTerms<T>{Gradient<T>(args, features, launch.tie_table), features, tiling,

@@ -48,13 +48,19 @@ struct Gradient {
     return apply_tie(tie_table[at], edge, g);
   }
 
-  /// The same for a packet, whose loads are then in flight together.
+  /// The same for a packet. Few of them have a tie to split, so those pay for the divisions.
   template <int V>
   __device__ void break_ties(const unsigned* ties, int edge, bool (&wins)[V],
                              Values<Acc, V>& g) const {
-    unsigned found[V];
+    bool has_winner = false;
 #pragma unroll
-    for (int v = 0; v < V; ++v) found[v] = wins[v] ? __ldg(ties + v) : 1;
+    for (int v = 0; v < V; ++v) has_winner |= wins[v];
+    if (!has_winner) return;
+    const auto found = *reinterpret_cast<const Values<unsigned, V>*>(ties);
+    bool has_tie = !splits_ties;
+#pragma unroll
+    for (int v = 0; v < V; ++v) has_tie |= wins[v] && found[v] > 1;
+    if (!has_tie) return;
 #pragma unroll
     for (int v = 0; v < V; ++v) wins[v] = wins[v] && apply_tie(found[v], edge, g[v]);
   }

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "message_passing/dispatch.hpp"
-#include "segments/edge_routes.hpp"
+#include "segments/row_output.hpp"
 
 namespace backcheck::gpu {
 
 void launch_forward(const SendUeRecvArgs& args, const Dispatch& dispatch,
                     const SortedEdges& by_destination, void* carries, cudaStream_t stream);
+
+void launch_outer_products(const Messages& messages, const Dispatch& dispatch,
+                           const SortedEdges& by_destination, const RowOutput& output,
+                           cudaStream_t stream);
 
 /// Writes each row's number of edges, for a forward with no features.
 void launch_counts(const SortedEdges& by_destination, std::int32_t* counts, cudaStream_t stream);
@@ -28,10 +32,15 @@ struct BackwardLaunch {
   void* carries;
   Routing routing;  ///< of y_grad
   cudaStream_t stream;
+
+  RowOutput x_grad() const {
+    return {args.x_grad ? args.x_grad->data : nullptr, args.out_grad.dtype, ReduceOp::sum, carries};
+  }
 };
 
 void launch_packet_backward(const BackwardLaunch& launch);
 void launch_outer_backward(const BackwardLaunch& launch);
+void launch_outer_products_backward(const BackwardLaunch& launch);
 void launch_general_backward(const BackwardLaunch& launch);
 
 }  // namespace backcheck::gpu

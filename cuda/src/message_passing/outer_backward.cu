@@ -131,8 +131,7 @@ void launch_outer_backward(const BackwardLaunch& launch) {
   const SendUeRecvGradArgs& args = launch.args;
   const Features& features = launch.dispatch.features;
   const Tiling& tiling = launch.dispatch.tiling;
-  const RowOutput output{data_or_null<void>(args.x_grad), args.out_grad.dtype, ReduceOp::sum,
-                         launch.carries};
+  const RowOutput output = launch.x_grad();
   with_float_type(output.dtype, [&]<class T>(std::type_identity<T>) {
     with_flag(is_extreme(args.messages.reduce_op), [&](auto selects) {
       with_flag(launch.dispatch.stretches_over_packets, [&](auto in_packets) {

@@ -175,8 +175,7 @@ struct PacketBackwardTerms {
 template <class T, int V, Form kForm>
 void launch_as(const BackwardLaunch& launch) {
   const SendUeRecvGradArgs& args = launch.args;
-  const RowOutput output{data_or_null<void>(args.x_grad), args.out_grad.dtype, ReduceOp::sum,
-                         launch.carries};
+  const RowOutput output = launch.x_grad();
   with_flag(is_extreme(args.messages.reduce_op), [&](auto selects) {
     with_flag(launch.dispatch.layout == EdgeLayout::per_head, [&](auto per_head) {
       constexpr bool kSelects = decltype(selects)::value;

@@ -118,8 +118,15 @@ class BlockReduction {
 #pragma unroll
         for (int v = 0; v < V; ++v) sums[v] = divide_by_count(sums[v], count);
       }
-      T* const column = static_cast<T*>(output.data) + lane.column;
-      Packet<T, V>::store(row_at(column, row, block.tiling_.width()), sums);
+      T* const to = row_at(static_cast<T*>(output.data) + lane.column, row, block.tiling_.width());
+      constexpr int kStored = common_alignment(V, kWideBytes / sizeof(T));
+#pragma unroll
+      for (int first = 0; first < V; first += kStored) {
+        Values<Acc, kStored> part;
+#pragma unroll
+        for (int v = 0; v < kStored; ++v) part[v] = sums[first + v];
+        Packet<T, kStored>::store(to + first, part);
+      }
     }
   };
 
@@ -167,6 +174,13 @@ void reduce_rows(const Terms& terms, const SortedEdges& edges, const Tiling& til
   std::size_t shared_bytes = (tiling.block_edges + 2) * sizeof(Entry);
   if (edge_output.data != nullptr)
     shared_bytes += EdgeSums<typename Terms::Storage>::shared_bytes(tiling);
+  // Long packets' heads leave too little of the 48 KiB that a block gets unasked.
+  if constexpr (sizeof(typename BlockReduction<Terms>::Sums) > 64) {
+    check_status(
+        cudaFuncSetAttribute(reduce_rows_kernel<Terms>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             (tuning::kMaxBlockEdges + 2) * sizeof(Entry)),
+        "asking for shared memory");
+  }
   reduce_rows_kernel<<<static_cast<unsigned>(tiling.blocks()), tuning::kBlockThreads, shared_bytes,
                        stream>>>(terms, edges, tiling, output, edge_output);
   check_launch("reduce_rows");

@@ -8,13 +8,17 @@
 namespace backcheck::gpu {
 
 template <class Terms, int kMinBlocks>
-void launch_terms(const Walk& walk, LaunchChain& chain) {
+void launch_terms(Walk walk, LaunchChain& chain) {
   constexpr int kMostBlocks = 65535;
-  // A dot is a sum over all tiles, so then one block visits them in turn.
+  // A dot is a sum over all tiles, so then they take turns: in one block, or else as launches.
   const bool takes_turns = walk.product.has_dots || walk.only_if != nullptr;
   const int tile_blocks = takes_turns ? 1 : std::min(walk.shape.tiles, kMostBlocks);
-  launch_in(chain, "walk_rows", walk_rows<Terms, kMinBlocks>,
-            dim3(walk.schedule.blocks, tile_blocks), kWalkThreads, walk);
+  const int step = walk.product.has_dots && walk.shape.is_narrowed ? 1 : walk.shape.tiles;
+  for (walk.first_tile = 0; walk.first_tile < walk.shape.tiles; walk.first_tile += step) {
+    walk.end_tile = walk.first_tile + step;
+    launch_in(chain, "walk_rows", walk_rows<Terms, kMinBlocks>,
+              dim3(walk.schedule.blocks, tile_blocks), kWalkThreads, walk);
+  }
   if (!Terms::kHasRows || walk.schedule.split_tasks == 0) return;
   const auto tiles = static_cast<int>(ceil_div(walk.product.width, kWarpSize));
   launch_in(chain, "join_rows", join_rows<typename Terms::Reduction>,
@@ -54,6 +58,8 @@ void with_extreme_shape(const Walk& walk, Body body) {
     };
     if constexpr (sizeof(T) <= 4) {
       const int bytes = walk.shape.packet * sizeof(T);
+      if (bytes == 8 && walk.shape.lane_packets == 1) return with_bytes.template operator()<8, 1>();
+      if (bytes == 4 && walk.shape.lane_packets == 1) return with_bytes.template operator()<4, 1>();
       if (bytes == 8) return with_bytes.template operator()<8, 2>();
       if (bytes == 4) return with_bytes.template operator()<4, 4>();
       if (walk.shape.lane_packets == 1) return with_bytes.template operator()<16, 1>();

@@ -14,6 +14,10 @@ WarmRange warm_range(const void* data, std::int64_t bytes) {
 
 bool has_values(const Product& product) { return product.has_weights || product.has_dots; }
 
+Spread spread_of(const PlannedRows& rows, const PlanStatistics& plan) {
+  return !plan.is_scattered && rows.census[0] == rows.row_count ? Spread::even : Spread::uneven;
+}
+
 }  // namespace
 
 PlannedProduct::PlannedProduct(const Product& product, const WalkSizes& sizes, Carver& memory)
@@ -23,8 +27,9 @@ PlannedProduct::PlannedProduct(const Product& product, const WalkSizes& sizes, C
   std::int64_t split_blocks = 0;
   bool has_tiles = false;
   for (const int alignment : {16, 8, 4, 1}) {
-    for (const Spread spread : {Spread::even, Spread::uneven, Spread::past_l2}) {
-      const WalkShape shape = WalkShape::of(product, {entries, sizes.rows, spread}, alignment);
+    for (const Spread spread : {Spread::even, Spread::uneven}) {
+      const WalkShape shape =
+          WalkShape::of(product, {entries, sizes.rows, sizes.neighbor_rows, spread}, alignment);
       split_blocks = std::max(split_blocks, most_split_blocks(shape, entries));
       has_tiles |= shape.tiles > 1;
     }
@@ -44,17 +49,6 @@ PlannedProduct::PlannedProduct(const Product& product, const WalkSizes& sizes, C
     walked_values_ = memory.take<std::byte>(bytes);
     spare_values_ = product.has_dots ? product.dots : memory.take<std::byte>(bytes);
   }
-}
-
-Spread PlannedProduct::spread_of(const PlannedRows& rows, const PlanStatistics& plan) const {
-  if (!plan.is_scattered) return rows.census[0] == rows.row_count ? Spread::even : Spread::uneven;
-  const std::size_t row_bytes = product_.width * size_of(product_.dtype);
-  const bool has_whole_lines =
-      (reinterpret_cast<std::uintptr_t>(product_.gathered) | row_bytes) % kLineBytes == 0;
-  return has_whole_lines && row_bytes >= kMinNarrowedRowBytes &&
-                 row_bytes * sizes_.neighbor_rows >= kMinNarrowedBytes
-             ? Spread::past_l2
-             : Spread::uneven;
 }
 
 Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) const {
@@ -90,7 +84,8 @@ Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) 
 void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan, LaunchChain& chain,
                             const int* only_if) const {
   const WalkShape shape = WalkShape::of(
-      product_, {rows.entry_count, rows.row_count, spread_of(rows, plan)}, product_.alignment());
+      product_, {rows.entry_count, rows.row_count, sizes_.neighbor_rows, spread_of(rows, plan)},
+      product_.alignment());
   Walk walk =
       walk_over(rows, in_one_wave(shape, product_.dtype, rows.census, plan.multiprocessors));
   walk.only_if = only_if;

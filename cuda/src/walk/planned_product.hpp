@@ -14,7 +14,6 @@ class PlannedProduct {
               const int* only_if = nullptr) const;
 
  private:
-  Spread spread_of(const PlannedRows& rows, const PlanStatistics& plan) const;
   bool is_routed(const PlannedRows& rows) const {
     return rows.routes.exist() && walked_values_ != nullptr;
   }

@@ -24,6 +24,28 @@ int packet_for(const Product& product, int alignment) {
   return 1;
 }
 
+/// All rows for one narrow tile come first, so that L2 holds more of the gathered ones. 0 if that
+/// would not pay for reading the pattern again.
+int narrowed_tile_bytes(const Product& product, const PatternSize& size, bool is_wide) {
+  constexpr int kTwoLines = 2 * kLineBytes;
+  const auto row_bytes = static_cast<std::int64_t>(product.width * size_of(product.dtype));
+  const int uses = size.entries / std::max(size.neighbor_rows, 1);
+  const bool is_reused = row_bytes * size.neighbor_rows >= kCachedBytes && uses >= kSomeUses;
+  const bool adds = product.combination == Combination::weighted;
+  if (product.has_dots || (adds && !is_wide)) {
+    return is_reused && uses >= kManyUses ? 2 * kTwoLines : 0;
+  }
+  if (adds && !is_reused) return 0;
+  if (row_bytes % kLineBytes == 0) {
+    // The gradient of an extreme gathers from two matrices.
+    return product.combination == Combination::winning ? kLineBytes : kTwoLines;
+  }
+  // A line that two tiles share is fetched twice.
+  const bool tile_is_cached = std::int64_t{kTwoLines} * size.neighbor_rows <= kCachedBytes;
+  const bool repays = tile_is_cached || uses >= kManyUses || !is_wide;
+  return repays && row_bytes > 2 * kTwoLines ? kTwoLines : 0;
+}
+
 int split_chain_log2(const WalkShape& shape) {
   return std::max(shape.chain_log2, kMinSplitChainLog2);
 }
@@ -37,22 +59,24 @@ WalkShape WalkShape::of(const Product& product, const PatternSize& size, int ali
   const bool is_wide = shape.packet * element == kWideBytes;
   const int packets = product.width / shape.packet;
   int octets_log2 = ceil_log2(ceil_div(packets, kOctet));
+  const int tile_bytes = narrowed_tile_bytes(product, size, is_wide);
+  const int most_log2 = ceil_log2(tile_bytes / (kOctet * shape.packet * element));
+  shape.is_narrowed = tile_bytes > 0 && most_log2 < octets_log2;
+  if (shape.is_narrowed) octets_log2 = most_log2;
   int lane_log2 = octets_log2 > 2 ? 1 : 0;
   const int average = size.entries / size.rows;
-  // All rows for one narrow tile come first, so that L2 holds more of the gathered ones.
-  const bool narrows =
-      size.rows >= kManyRows && size.spread == Spread::past_l2 && is_wide && !product.has_dots;
-  if (narrows) octets_log2 = 0;
   if (product.combination != Combination::weighted) {
     // A lane has four registers of narrow packets.
     const auto loaded_bytes = std::max<int>(shape.packet * element, sizeof(unsigned));
     lane_log2 =
         is_wide ? std::min(octets_log2, element > 2 ? 1 : 0) : ceil_log2(kWideBytes / loaded_bytes);
+    if (octets_log2 == 0 && shape.packet * element >= 4) lane_log2 = 0;
+    octets_log2 = std::max(octets_log2, lane_log2);
     shape.is_lean = true;
   } else if (size.rows >= kManyRows) {
     const bool is_even = size.spread == Spread::even && is_wide;
     lane_log2 = std::min(octets_log2, is_even && element > 2 ? 2 : 1);
-    shape.is_lean = is_wide && (lane_log2 > 0 || narrows || is_even);
+    shape.is_lean = is_wide && (lane_log2 > 0 || shape.is_narrowed || is_even);
     const int narrow_log2 = ceil_log2(narrow_lane_packets(shape.packet));
     if (!is_wide && element <= 4 && octets_log2 >= narrow_log2) {
       lane_log2 = narrow_log2;
@@ -72,7 +96,7 @@ WalkShape WalkShape::of(const Product& product, const PatternSize& size, int ali
 
 bool has_extreme_kernel(const Product& product) {
   const std::size_t element = size_of(product.dtype);
-  return element <= 4 && product.width * element > kWideBytes * kOctet / 2;
+  return element <= 4 && product.width * element > kWideBytes;
 }
 
 int longest_short_row(int entry_count) {

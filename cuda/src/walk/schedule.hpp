@@ -19,12 +19,12 @@ inline constexpr int kWalkThreads = 1 << kWalkThreadsLog2;
 enum class Spread : std::uint8_t {
   even,  ///< only short rows, whose gathers hit in cache
   uneven,
-  past_l2,  ///< gathers of whole cache lines, at random, from far more than L2 holds
 };
 
 struct PatternSize {
   int entries;
   int rows;
+  int neighbor_rows;
   Spread spread = Spread::uneven;
 };
 
@@ -34,7 +34,8 @@ struct WalkShape {
   int slices_log2;   ///< octets in a group
   int chain_log2;
   int tiles;
-  bool is_lean;  ///< see KernelTuning
+  bool is_lean;      ///< see KernelTuning
+  bool is_narrowed;  ///< its tiles are cut for L2, and not for the registers
 
   /// `alignment` is that of the dense matrices, in bytes.
   static WalkShape of(const Product& product, const PatternSize& size, int alignment);
@@ -45,8 +46,8 @@ struct WalkShape {
   }
 };
 
-/// Extremes and their gradients have no kernels for float64, or for rows that would leave half of
-/// an octet's 16-byte packets idle. This looks at no pointer.
+/// Extremes and their gradients have no kernels for float64, or for rows of 16 bytes or
+/// fewer. This looks at no pointer.
 bool has_extreme_kernel(const Product& product);
 
 /// The most entries in a row of class 0.

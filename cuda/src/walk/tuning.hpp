@@ -38,10 +38,11 @@ inline constexpr int kWaveEighths = 12;
 inline constexpr int kLongChainWaveEighths = 9;
 inline constexpr int kLongChainLog2 = 7;
 
-/// Sums that gather at random from a matrix this large, with rows this wide, go a cache line of
-/// columns at a time. Rows that are not whole lines would take 1.3 to 1.5 times as long.
-inline constexpr std::int64_t kMinNarrowedBytes = 256 << 20;
-inline constexpr int kMinNarrowedRowBytes = 512;
+/// A gathered matrix past what L2 holds goes a few cache lines of columns at a time, if each of its
+/// rows is used so often. Dots and narrow packets pay more for each tile, and need many uses.
+inline constexpr std::int64_t kCachedBytes = 40 << 20;
+inline constexpr int kSomeUses = 12;
+inline constexpr int kManyUses = 32;
 inline constexpr int kLineBytes = 128;
 
 /// A kernel's registers go to gathers in flight, or in a lean one to more blocks.
@@ -53,7 +54,8 @@ struct KernelTuning {
     // A load takes a whole register.
     const int loaded_bytes = std::max(element_bytes * packet, 4) * lane_packets;
     const int summed_bytes = std::max(element_bytes, 4) * packet * lane_packets;
-    if (is_lean) return {64 / loaded_bytes, summed_bytes <= 16 ? 5 : summed_bytes <= 32 ? 4 : 3};
+    if (is_lean)
+      return {std::min(64 / loaded_bytes, 8), summed_bytes <= 16 ? 5 : summed_bytes <= 32 ? 4 : 3};
     if (summed_bytes > 32) return {4, 2};
     return {8, summed_bytes <= 16 ? 4 : loaded_bytes <= 16 ? 3 : 2};
   }

@@ -159,7 +159,7 @@ __global__ void __launch_bounds__(kWalkThreads, kMinBlocks)
   warm_l2(walk);
   const GroupWalk<Terms> group(walk);
 #pragma unroll 1
-  for (int tile = blockIdx.y; tile < walk.shape.tiles; tile += gridDim.y) {
+  for (int tile = walk.first_tile + blockIdx.y; tile < walk.end_tile; tile += gridDim.y) {
     group.walk_tile(tile, shared);
   }
 }

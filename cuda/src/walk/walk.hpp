@@ -25,6 +25,8 @@ struct Walk {
   /// Fetched into L2 at the start, so that each load of a small problem waits for DRAM only once.
   WarmRange warm[kWarmRanges];  // NOLINT(modernize-avoid-c-arrays): read on the device
   Schedule schedule;
+  int first_tile;  ///< this launch's tiles
+  int end_tile;
   /// If not null, nothing is done unless this is nonzero. No kernel of the same chain writes it.
   const int* only_if;
 

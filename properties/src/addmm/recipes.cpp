@@ -56,7 +56,14 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   for (const Names& outputs : {all, Names{"input_grad", "x_grad"}, Names{"input_grad"}}) {
     add(4096, 256, 512, outputs);
   }
-  add(268'240, 192, 96, all);
+  add(268'240, 384, 96, all);
+  // Slabs, narrow and wide, across K, N and both.
+  for (const Names& outputs : {all, Names{"input_grad", "y_grad"}}) {
+    add(301, 200, 301, outputs);
+    add(1001, 300, 450, outputs);
+    add(20'001, 602, 47, outputs);
+    add(9001, 24, 1100, outputs);
+  }
   add(1024, 1024, 8, all, 10);  // a sum over members, in several rounds
   return cases;
 }

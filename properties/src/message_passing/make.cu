@@ -7,6 +7,14 @@
 namespace backcheck::properties::message_passing {
 namespace {
 
+/// Many channels, a multiple of 8 if they can be, and a length up to 16.
+std::array<std::int64_t, 2> channels_and_length(std::int64_t features) {
+  const std::int64_t rest = features % 8 == 0 ? features / 8 : features;
+  std::int64_t length = 16;
+  while (rest % length != 0) --length;
+  return {features / length, length};
+}
+
 /// Features are [heads, width]. An operand may lack either axis.
 struct Operand {
   std::int64_t heads;
@@ -99,10 +107,12 @@ Graph make_graph(Maker& maker) {
   const std::string shapes = op == MessageOp::copy ? "same" : maker.choice("shapes");
   const bool is_flat = shapes == "same" || shapes == "y per edge" || shapes == "x per node";
   const std::int64_t features = maker.size("features");
-  const auto [heads, width] =
-      is_flat ? std::array<std::int64_t, 2>{1, features} : factors_of_size(features);
-  Operand x{heads, shapes[0] == 'x' || shapes == "outer" ? 1 : width};
-  Operand y{shapes == "y per column" || shapes == "outer" ? 1 : heads,
+  const bool is_outer = shapes.starts_with("outer");
+  const auto [heads, width] = is_flat ? std::array<std::int64_t, 2>{1, features}
+                              : shapes == "outer of channels" ? channels_and_length(features)
+                                                              : factors_of_size(features);
+  Operand x{heads, shapes[0] == 'x' || is_outer ? 1 : width};
+  Operand y{shapes == "y per column" || is_outer ? 1 : heads,
             shapes == "y per edge" || shapes == "y per head" ? 1 : width};
   const auto shape_of = [&](std::int64_t rows, const Operand& operand) {
     return is_flat ? Shape{rows, operand.width} : Shape{rows, operand.heads, operand.width};

@@ -57,20 +57,36 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
       }
     }
   }
-  for (const std::int64_t features : {24, 128}) {
-    add("mul", "sum", "outer", 5000, features);
-    add("mul", "max", "outer", 5000, features);
+  for (const char* reduce : {"sum", "max"}) {
+    for (const std::int64_t length : {3, 4, 5, 6, 7, 8, 9, 16, 24}) {
+      add("mul", reduce, "outer", 5000, 8 * length);
+    }
+    // Lanes that idle, a whole warp of them, and more channels than that holds.
+    for (const std::int64_t features : {24 * 7, 40 * 9, 128 * 16, 296 * 9}) {
+      add("mul", reduce, "outer of channels", 5000, features);
+    }
   }
+  add("mul", "mean", "outer of channels", 5000, 360);
   add("add", "sum", "outer", 5000, 24);
   // The walk's extremes, with each size of packet, and a row that spans blocks.
   for (const char* ties : {"all", "split"}) {
-    for (const std::int64_t more : std::set<std::int64_t>{0, 8 * packet, packet / 2, 2, 1}) {
+    for (const std::int64_t more :
+         std::set<std::int64_t>{-6 * packet, -4 * packet, 0, 8 * packet, packet / 2, 2, 1}) {
       if (is_integer(dtype) || dtype == DType::float64) continue;
       for (const char* message : {"copy", "mul"}) {
         add(message, "min", "y per edge", 50'000, 8 * packet + more);
         cases.back().recipe.value().choices["destinations"] = "hub";
         if (pass == Pass::backward) cases.back().attributes.set("ties", ties);
       }
+    }
+  }
+  // Tiles that are narrowed for L2, of whole cache lines and not.
+  for (const std::int64_t features : {256, 300}) {
+    for (const char* reduce : {"sum", "max"}) {
+      if (dtype != DType::float32) continue;
+      add("mul", reduce, "y per edge", 1'400'000, features);
+      auto& sizes = cases.back().recipe.value().sizes;
+      sizes["nodes"] = sizes["out_size"] = 42'000;
     }
   }
   // Routed gradients of edges, in each size of unit.
@@ -90,8 +106,9 @@ WorkingSizes working_sizes(Pass pass) {
   constexpr double kUsual = 0x1p27;
   return {
       .extents = {{"nodes"}, {"out_size"}, {"edges", 1, true}, {"features"}},
-      .choices = {Setting::one_of("shapes", {"same", "y per edge", "y per head", "y per column",
-                                             "x per node", "x per head", "outer"}),
+      .choices = {Setting::one_of("shapes",
+                                  {"same", "y per edge", "y per head", "y per column", "x per node",
+                                   "x per head", "outer", "outer of channels"}),
                   Setting::one_of("with_out_size", {"no", "yes"}), spread_choice("sources"),
                   spread_choice("destinations"), Setting::index_dtype(), values_choice()},
       .aims = {{4, {{129, 1 << 20}, {129, 1 << 20}, {1 << 12, 1 << 22}, {8, 1024}}, kUsual},

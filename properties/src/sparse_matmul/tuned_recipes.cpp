@@ -45,7 +45,9 @@ std::vector<Case> with_dense(const Kind& kind, DType dtype) {
     add(70'000, 70'000, bytes / element, 70'000, "banded");
   }
   for (const std::int64_t width : {47, 50, 100}) add(70'000, 70'000, width, 70'000, "banded");
-  // Scattered values, which are routed; and with them a dense operand far past the cache.
+  // A dense operand past the cache, whose tiles are narrowed.
+  if (dtype == DType::float32) add(42'000, 42'000, 256, 1'400'000, "uniform");
+  // Scattered values, which are routed.
   add(1 << 16, 1 << 19, dtype == DType::float32 ? 128 : 4, 9 << 19, "uniform");
   if (kind.pass == Pass::backward && kind.format == SparseFormat::coo) {
     add(1 << 16, 1 << 19, 4, 9 << 19, "uniform");

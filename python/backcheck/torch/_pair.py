@@ -74,7 +74,9 @@ class Pair:
 
     def _eager_apply(self) -> Callable[..., Any]:
         count = self._count
-        forward = partial(kernels.eager_forward, self.forward.kernel, count, self._reads, self._pick)
+        forward = partial(
+            kernels.eager_forward, self.forward.kernel, count, self._reads, self._pick
+        )
         backward = partial(kernels.eager_backward, self._gradient_kernel, count, self._gradients)
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type(self.forward.name, (torch.autograd.Function,), methods)

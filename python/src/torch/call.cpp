@@ -31,8 +31,7 @@ int checked_device(std::string_view name, nb::handle tensor) {
 }  // namespace
 
 Call::Call(std::string_view name, nb::handle first)
-    : device_(checked_device(name, first)),
-      dtype_(naming(name, [&] { return dtype_of(first); })) {
+    : device_(checked_device(name, first)), dtype_(naming(name, [&] { return dtype_of(first); })) {
   held_.reserve(Shape::kMaxRank);
   if (device_ == kHost) return;
   stream_ = current_stream(device_);
@@ -55,7 +54,8 @@ TensorView Call::input(std::string_view name, nb::handle tensor) {
     const Shape shape = shape_from(tensor);
     if (device_ != kHost) return {nullptr, dtype_, shape};
     // The references read every operand.
-    return {data_of(held_.emplace_back(new_empty(kHost, shape, dtype_).attr("zero_")())), dtype_, shape};
+    return {data_of(held_.emplace_back(new_empty(kHost, shape, dtype_).attr("zero_")())), dtype_,
+            shape};
   }
   require_tensor(name, tensor);
   return naming(name, [&] {
