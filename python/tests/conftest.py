@@ -28,6 +28,10 @@ def pytest_addoption(parser):
     parser.addoption("--gpu-only", action="store_true", help="keep the tests that need a GPU")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "whole_gpu: it checks at sizes that need most of a card")
+
+
 def pytest_collection_modifyitems(config, items):
     def needs_a_gpu(item):
         return any(m.kwargs.get("reason") == "needs a GPU" for m in item.iter_markers("skipif"))

@@ -8,6 +8,8 @@ from backcheck import _commands
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
 
+pytestmark = pytest.mark.whole_gpu
+
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=GPU)]
 LLAMA = {"N": 8192, "D": 512}

@@ -60,12 +60,14 @@ def test_work_on_a_stream_that_does_not_wait_is_found():
     assert not result.passed
 
 
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("example", ["triton_gradient.py", "triton_rms_norm.py"])
 def test_a_triton_example_passes(example):
     done = subprocess.run([sys.executable, EXAMPLES / example], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("name", ["RMSNorm", "cross-entropy"])
 def test_pytorch_s_own_kernel_passes(name):
     op = OPERATORS[name]

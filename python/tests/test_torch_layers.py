@@ -81,6 +81,7 @@ def test_a_layer_does_what_its_namesake_does(name, options, planned, device):
 
 
 @on_each_device
+@pytest.mark.whole_gpu
 @pytest.mark.parametrize("name", nn.__all__)
 def test_check_passes_a_layer_against_its_namesake(name, device):
     ours, theirs = pair_of(name, {} if name in ("GCNConv", "SAGEConv") else dict(heads=2))

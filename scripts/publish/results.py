@@ -46,9 +46,13 @@ class Results:
     def __init__(self, records: list[Json]) -> None:
         raced = [record for record in records if "drawn" in record]
         self.trainings = [record for record in records if "step_us" in record]
-        if len(raced) != 1 or not self.trainings:
-            raise SystemExit("expected one record of bench/drawn, and those of train_gcn.py")
+        attention = [record for record in records if "attention" in record]
+        if len(raced) != 1 or len(attention) != 1 or not self.trainings:
+            raise SystemExit(
+                "expected one record each of run.py and attention.py, and train_gcn.py's"
+            )
         self.drawn: Json = raced[0]
+        self.attention: Json = attention[0]
         records = [record for record in records if "measurements" in record]
         timed = [record for record in records if record["measurements"]]
         if len(timed) != 1:

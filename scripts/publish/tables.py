@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
+from attention import attention
 from markdown import mebibytes, microseconds, table
 from results import Json, Results, mean_lead
 from through_torch import drawn, gcn
@@ -80,6 +81,8 @@ def accuracy(results: Results) -> str:
 
     ours = [a for a in results.audits if a["implementation"] in ("cuda", "cuda-no-plan")]
     passed = sum(audit["verdict"] == "passed" for audit in ours)
+    rows, ours = len(ours), [audit for audit in ours if audit["verdict"] != "interrupted"]
+    unfinished = f", and {rows - len(ours)} did not finish" if len(ours) < rows else ""
     compared = [audit for audit in ours if audit.get("baseline")]
     on_target = sum(audit["baseline"]["is_on_target"] for audit in compared)
     furthest = max(compared, key=lambda audit: audit["baseline"]["ratio"])
@@ -87,13 +90,14 @@ def accuracy(results: Results) -> str:
     largest = max((audit for audit in ours if audit["operator"] not in beyond), key=ulps)
     apart = "".join(f" That leaves out `{op}`, where it is over a million." for op in beyond)
     return (
-        f"Of {len(ours)} rows, {passed} pass. Of the {len(compared)} with a baseline, {on_target} "
-        f"are on target, and the largest ratio is {furthest['baseline']['ratio']:.2f}, in "
+        f"Of {rows} rows, {passed} pass{unfinished}. Of the {len(compared)} with a baseline, "
+        f"{on_target} are on target, and the largest ratio is {furthest['baseline']['ratio']:.2f}, in "
         f"`{furthest['operator']}`.\nThe largest 99th percentile is {ulps(largest):.0f} ULPs, in "
         f"`{largest['operator']}`.{apart}\n"
     )
 
 
 TABLES: dict[str, Callable[[Results], str]] = {
-    make.__name__: make for make in (machine, drawn, gcn, suites, message_memory, accuracy)
+    make.__name__: make
+    for make in (machine, drawn, gcn, attention, suites, message_memory, accuracy)
 }

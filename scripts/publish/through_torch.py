@@ -80,9 +80,11 @@ def drawn(results: Results) -> str:
         groups[EXTREMES], lambda r: r["times"]["ours"]["wall_us"] / r["times"]["our sum"]["wall_us"]
     )
     record = results.drawn
+    floor = statistics.median(best_peer(each)["wall_us"] for each in groups[SMALLER])
     return (
         f"Seed {record['seed']}, on an {record['card']} with PyTorch {record['torch']}:\n\n"
         f"{table(header, lines)}\nMin and max take {over_sum:.2f} times as long as our own sum.\n"
+        f"On that host, the best peer's median smaller call took {microseconds(floor)}.\n"
     )
 
 

@@ -63,6 +63,7 @@ static void fields(Archive& field, Answer& a) {
   field("excess", a.excess);
   field("is_refusal", a.is_refusal);
   field("is_ruined", a.is_ruined);
+  field("is_crowded", a.is_crowded);
   field("seconds", a.seconds);
   field("cost", a.cost);
   field("probe", a.probe);
@@ -271,6 +272,7 @@ Answer Host::ask(const Query& query, Case& c) {
     restart();
     return {"finding", report->check, report->message};
   }
+  was_crowded_ = was_crowded_ || answer.is_crowded;
   if (answer.is_ruined) restart();
   if (answer.is_ruined && kernel_.hosting.in_process) {
     why_ruined_ =

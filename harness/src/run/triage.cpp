@@ -59,6 +59,8 @@ Triage::Report Triage::run(std::chrono::seconds shrink_budget, int jobs) {
       // Another fault may hang the cases that a diagnosis runs.
       tester_.shorten_timeout();
       if (options_.diagnosis_budget.count() > 0 && options_.pattern == nullptr) diagnose(jobs);
+    } else if (has_only_lacked_memory_) {
+      failure_.diagnosis.emplace_back("too little memory was free to run it again");
     } else {
       repeats = false;
     }
@@ -86,6 +88,7 @@ Triage::Report Triage::run(std::chrono::seconds shrink_budget, int jobs) {
 bool Triage::fails(Case& c, bool in_a_fresh_worker, double least_excess) {
   if (in_a_fresh_worker) tester_.restart();
   Examination seen = tester_.examine(c, same_check_);
+  has_only_lacked_memory_ = has_only_lacked_memory_ && seen.tally.out_of_memory > 0;
   const auto& finding = seen.finding;
   // A smaller case may hang where the first one did not. One whole wait for that is enough.
   if (finding && finding->check == kHangCheck) tester_.shorten_timeout();

@@ -49,6 +49,7 @@ class Triage {
   Counterexample found_;
   CheckChoice same_check_;
   bool needs_fresh_workers_ = false;
+  bool has_only_lacked_memory_ = true;  ///< in each run of the case so far
   Case smallest_;
   reports::Failure failure_;
 };

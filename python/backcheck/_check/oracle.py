@@ -77,13 +77,16 @@ class Oracle:
         return expectation
 
     def _tape(self, arithmetic: Arithmetic, most_cost: float, least_terms: int = 1) -> Tape:
+        costs = GPU_COSTS if self.framework.on_gpu else CPU_COSTS
+        return Tape(arithmetic, most_cost, costs, least_terms, self._room())
+
+    def _room(self) -> float:
         if not self.framework.on_gpu:
-            return Tape(arithmetic, most_cost, CPU_COSTS, least_terms)
+            return math.inf
         cuda, device = sys.modules["torch"].cuda, self.framework.device
         cached = cuda.memory_reserved(device) - cuda.memory_allocated(device)
         elements = (cuda.mem_get_info(device)[0] + cached) / _BYTES_FOR_AN_ELEMENT
-        most_cost = min(most_cost, elements * GPU_COSTS.element)
-        return Tape(arithmetic, most_cost, GPU_COSTS, least_terms)
+        return float(elements * GPU_COSTS.element)
 
     def forward(self, case: Case, arrays: Arrays) -> Arrays:
         with self._scope(), self._watching(case, []):

@@ -51,6 +51,10 @@ class TooLarge(Exception):
     """The reference costs more than was allowed, as attention's does when it is long."""
 
 
+class OutOfMemoryError(TooLarge):
+    """The case does not fit in what is free. It has the name of PyTorch's, and is taken as that."""
+
+
 @dataclass(frozen=True)
 class Cell:
     values: Array
@@ -108,11 +112,19 @@ class _Step:
 
 class Tape:
     def __init__(
-        self, arithmetic: Arithmetic, most_cost: float, costs: Costs, least_terms: int = 1
+        self,
+        arithmetic: Arithmetic,
+        most_cost: float,
+        costs: Costs,
+        least_terms: int = 1,
+        room: float = math.inf,
     ) -> None:
-        """Each sum gets the error of one with at least `least_terms`."""
+        """Each sum gets the error of one with at least `least_terms`.
+
+        `room` is the cost at which the memory is full.
+        """
         self._arithmetic, self._most_cost, self._least_terms = arithmetic, most_cost, least_terms
-        self._costs = costs
+        self._costs, self._room = costs, room
         self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
         self.is_normwise = False
@@ -175,6 +187,8 @@ class Tape:
         self.cost += cost
         if self.cost > self._most_cost:
             raise TooLarge
+        if self.cost > self._room:
+            raise OutOfMemoryError
 
     def _rounding_step(
         self,

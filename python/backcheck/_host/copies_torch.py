@@ -10,7 +10,7 @@ from backcheck import _native
 from backcheck._calls.calling import Function
 from backcheck._calls.case import COTANGENT, Case, Copies, gradient_name
 from backcheck._calls.formats import Arrays, Values
-from backcheck._check.simulation import TooLarge
+from backcheck._check.simulation import OutOfMemoryError
 from backcheck._frameworks import Array
 from backcheck._host import layouts
 from backcheck._host.kernel import Outcome, Run
@@ -19,14 +19,16 @@ _CHUNK = 2**24  # elements that are moved at a time
 _HEADROOM = 1.5  # for what the kernel allocates beside its results
 
 
-def require_memory(device: str, elements: int, dtype: str) -> None:
+def free_bytes(device: str) -> int:
     if device == "cpu":
-        free = _native.available_memory()
-    else:
-        torch.cuda.empty_cache()
-        free = torch.cuda.mem_get_info(device)[0]
-    if _HEADROOM * elements * getattr(torch, dtype).itemsize > free:
-        raise TooLarge
+        return _native.available_memory()
+    torch.cuda.empty_cache()
+    return int(torch.cuda.mem_get_info(device)[0])
+
+
+def require_memory(device: str, elements: int, dtype: str) -> None:
+    if _HEADROOM * elements * getattr(torch, dtype).itemsize > free_bytes(device):
+        raise OutOfMemoryError
 
 
 def _wide(tensor: Array) -> Array:
@@ -53,7 +55,7 @@ class CopiedRun(Run):
         try:
             return self._outcome()
         except torch.cuda.OutOfMemoryError:
-            raise TooLarge from None
+            raise OutOfMemoryError from None
         finally:
             self.placed.clear()
             torch.cuda.empty_cache()

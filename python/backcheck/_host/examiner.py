@@ -29,7 +29,7 @@ from backcheck._check.expectation import Expectation
 from backcheck._check.judge import FEWEST_SIMULATIONS, MOST_SIMULATIONS, judge
 from backcheck._check.oracle import Oracle
 from backcheck._check.randomness import Dropout, UnknownDraws
-from backcheck._check.simulation import TooLarge
+from backcheck._check.simulation import OutOfMemoryError, TooLarge
 from backcheck._errors import Unsupported
 from backcheck._host.kernel import OUT_OF_MEMORY, Outcome, Run, is_out_of_memory, run_kernel
 
@@ -90,7 +90,7 @@ class Examiner:
                     is_too_large = isinstance(error, TooLarge) or is_out_of_memory(error)
                     # With no limit on the cost, it is the card that is full.
                     if is_too_large and (most_cost < NO_LIMIT or case.copies):
-                        raise TooLarge from None
+                        raise OutOfMemoryError if is_out_of_memory(error) else TooLarge from None
                 most_cost = min(most_cost, _MOST_COST_OF_A_FALLBACK)
             return self.oracle.expect(case, arithmetic, most_cost)
         except (Unsupported, SignatureError, TooLarge, UnknownDraws):
@@ -207,7 +207,7 @@ class Examiner:
             outcome = run_kernel(run, watching)
         except Finding as finding:
             if finding.subject == OUT_OF_MEMORY and expectation.oracle.on_device:
-                raise TooLarge from None  # the tape may have taken it
+                raise OutOfMemoryError from None  # the tape may have taken it
             raise
         seconds = time.perf_counter() - start
         if dropout:

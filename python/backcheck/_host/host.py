@@ -37,9 +37,9 @@ from backcheck._check.judge import MOST_SIMULATIONS, QUICK_SIMULATIONS, count_st
 from backcheck._check.oracle import TAPED, WITH_A_COST, WITH_AUTOGRAD
 from backcheck._check.randomness import UnknownDraws
 from backcheck._check.recurrence import gates_of
-from backcheck._check.simulation import TooLarge
+from backcheck._check.simulation import OutOfMemoryError, TooLarge
 from backcheck._errors import Unsupported, encodable
-from backcheck._host import autotuning, layouts
+from backcheck._host import autotuning, crowding, layouts
 from backcheck._host.detection import device_oracle_for, kernel_framework, oracle_for
 from backcheck._host.examiner import NO_LIMIT, Examiner, NoReference
 from backcheck._host.inference import Example
@@ -100,6 +100,7 @@ class Host:
         self._in_use = in_use
         self._example_given, self._notes = example, notes
         self._autotuners = autotuning.Autotuners()
+        self._patience = crowding.Patience()
         self._kernel, self._reference, self._declared = kernel, reference, declared
         self._habits = Habits.declared(declared.habits)
         self._arithmetic = {t: str(Arithmetic.declared(declared.arithmetic, t)) for t in FORMATS}
@@ -121,26 +122,38 @@ class Host:
 
     def answer(self, message: Message) -> Message:
         query = json.loads(message.json)
+        fields = self._attempt(query, message)
+        if fields is None and hasattr(self, "_examiner"):
+            device = self._examiner.kernel.framework.device
+            self._patience.wait_for_room(device)
+            fields = self._attempt(query, message) or {
+                "outcome": "too large",
+                "is_crowded": crowding.is_crowded(device),
+            }
+        message.json = encodable(json.dumps(fields or {"outcome": "too large"}, ensure_ascii=False))
+        return message
+
+    def _attempt(self, query: Fields, message: Message) -> Fields | None:
+        """None if the memory ran out."""
         # The judge works with NaN and infinity on purpose.
         with np.errstate(all="ignore"), in_float_mode(), _always_compiled():
             try:
-                fields = {"outcome": "held"} | getattr(self, f"_{query['action']}")(query, message)
+                fields: Fields = getattr(self, f"_{query['action']}")(query, message)
+                return {"outcome": "held"} | fields
             except Finding as finding:
-                fields = self._fields_of(finding)
+                return self._fields_of(finding)
             except Unsupported as refusal:
-                fields = {"outcome": "declined", "message": str(refusal) or "no reason given"}
+                return {"outcome": "declined", "message": str(refusal) or "no reason given"}
             except (NoReference, NotIndependent) as error:
-                fields = {"outcome": "refused", "message": str(error)}
-            except TooLarge:
-                fields = {"outcome": "too large"}
+                return {"outcome": "refused", "message": str(error)}
             except UnknownDraws:
-                fields = {"outcome": "unknown draws"}
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                fields = {"outcome": "too large"}
-        message.json = encodable(json.dumps(fields, ensure_ascii=False))
-        return message
+                return {"outcome": "unknown draws"}
+            except (TooLarge, RuntimeError) as error:
+                if is_out_of_memory(error):
+                    return None
+                if isinstance(error, TooLarge):
+                    return {"outcome": "too large"}
+                raise
 
     def _fields_of(self, finding: Finding) -> Fields:
         return {
@@ -300,7 +313,7 @@ class Host:
             case.copies = copies_of(self._examiner.oracle_of(case), case, count, size)
         except Exception as error:  # it may refuse twice the rows
             if is_out_of_memory(error):
-                raise TooLarge from None
+                raise OutOfMemoryError from None
             raise NotIndependent from error
         return case
 

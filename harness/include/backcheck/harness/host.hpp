@@ -71,6 +71,7 @@ struct Answer {
   double excess = kNoLimit;  ///< the error, in allowances
   bool is_refusal = false;   ///< the kernel's own code raised it
   bool is_ruined = false;    ///< the device is unusable in that process
+  bool is_crowded = false;   ///< it is too large for the memory that others leave
   double seconds = 0;        ///< of the kernel
   double cost = 0;
   std::string probe;  ///< the case's, if the kernel took it
@@ -107,6 +108,9 @@ class Host {
   /// Infinite for a case that costs far too much, or that the reference refuses.
   double cost(Case c);
 
+  /// Whether any case was lost to the memory that others hold.
+  bool was_crowded() const { return was_crowded_; }
+
   void restart() { worker_.reset(); }
   /// While it is set, a small case hangs if it takes far longer than any that has ended.
   void shorten_timeout(bool is_short) { has_short_timeout_ = is_short; }
@@ -129,6 +133,7 @@ class Host {
   bool is_large_;
   bool may_try_the_kernel_ = true;
   bool has_short_timeout_ = false;
+  bool was_crowded_ = false;
   std::chrono::steady_clock::duration slowest_call_{};
   std::string why_ruined_;
 };
