@@ -1,6 +1,8 @@
 """Right kernels that are easy to accuse, and how findings are reported."""
 
+import contextlib
 import functools
+import importlib
 
 import numpy as np
 import pytest
@@ -77,6 +79,8 @@ def test_float16_factors_may_underflow_in_another_order(kernel, reference):
     ],
 )
 def test_what_depends_on_the_type_is_refused_by_name(function, name):
+    with contextlib.suppress(ImportError):
+        importlib.import_module("paddle")  # it is tried next, and its operations are not seen
     with pytest.raises(ValueError, match=f"{name} depends on the type"):
         check(function, function, "x: nograd [5, 5]", dtypes="float32")
 

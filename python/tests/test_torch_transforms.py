@@ -5,6 +5,7 @@ from itertools import combinations
 
 import pytest
 import torch
+import torch.utils.checkpoint
 from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch_calls import (
@@ -154,3 +155,15 @@ def test_a_step_replays_from_a_cuda_graph(name):
         t.mul_(1.5)
     graph.replay()
     torch.testing.assert_close(found, gradients(call, static), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_saved_winners_survive_a_checkpoint(reentrant):
+    x = torch.tensor([[1.0], [1.0], [0.0]], requires_grad=True)
+    src, dst = torch.tensor([0, 1, 2]), torch.tensor([0, 0, 0])
+
+    def largest(x):
+        return bt.send_ue_recv(x, None, src, dst, "copy", "max", ties="split")
+
+    torch.utils.checkpoint.checkpoint(largest, x, use_reentrant=reentrant).sum().backward()
+    assert x.grad.tolist() == [[0.5], [0.5], [0]]

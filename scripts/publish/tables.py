@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
-from attention import attention
+from attention_table import attention
 from markdown import mebibytes, microseconds, table
 from results import Json, Results, mean_lead
 from through_torch import drawn, gcn
@@ -91,8 +91,9 @@ def accuracy(results: Results) -> str:
     apart = "".join(f" That leaves out `{op}`, where it is over a million." for op in beyond)
     return (
         f"Of {rows} rows, {passed} pass{unfinished}. Of the {len(compared)} with a baseline, "
-        f"{on_target} are on target, and the largest ratio is {furthest['baseline']['ratio']:.2f}, in "
-        f"`{furthest['operator']}`.\nThe largest 99th percentile is {ulps(largest):.0f} ULPs, in "
+        f"{on_target} are on target, and the largest ratio is "
+        f"{furthest['baseline']['ratio']:.2f}, in `{furthest['operator']}`.\n"
+        f"The largest 99th percentile is {ulps(largest):.0f} ULPs, in "
         f"`{largest['operator']}`.{apart}\n"
     )
 

@@ -43,7 +43,7 @@ int narrowed_tile_bytes(const Product& product, const PatternSize& size, bool is
   // A line that two tiles share is fetched twice.
   const bool tile_is_cached = std::int64_t{kTwoLines} * size.neighbor_rows <= kCachedBytes;
   const bool repays = tile_is_cached || uses >= kManyUses || !is_wide;
-  return repays && row_bytes > 2 * kTwoLines ? kTwoLines : 0;
+  return repays && row_bytes > std::int64_t{2} * kTwoLines ? kTwoLines : 0;
 }
 
 int split_chain_log2(const WalkShape& shape) {

@@ -46,8 +46,8 @@ struct WalkShape {
   }
 };
 
-/// Extremes and their gradients have no kernels for float64, or for rows of 16 bytes or
-/// fewer. This looks at no pointer.
+/// Extremes and their gradients have no kernels for float64, or for rows of 16 bytes or fewer.
+/// This looks at no pointer.
 bool has_extreme_kernel(const Product& product);
 
 /// The most entries in a row of class 0.

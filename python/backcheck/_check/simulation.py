@@ -51,6 +51,10 @@ class TooLarge(Exception):
     """The reference costs more than was allowed, as attention's does when it is long."""
 
 
+class DependsOnType(ValueError):
+    """The reference means something else in float64, in any framework."""
+
+
 class OutOfMemoryError(TooLarge):
     """The case does not fit in what is free. It has the name of PyTorch's, and is taken as that."""
 

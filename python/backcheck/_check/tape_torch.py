@@ -18,7 +18,7 @@ from backcheck._check.branches_torch import Branches
 from backcheck._check.draws_torch import is_random
 from backcheck._check.errors import Array
 from backcheck._check.indexing_torch import checked
-from backcheck._check.simulation import Cell, Kind, Tape
+from backcheck._check.simulation import Cell, DependsOnType, Kind, Tape
 
 AfterEach: TypeAlias = Callable[[bool], None]  # told whether the operation worked in place
 
@@ -69,7 +69,7 @@ def _kind_of(operation: Any) -> Kind | None:
     if operation._overloadname.endswith("_mode"):
         return Kind.SUM
     if what := _TYPE_DEPENDENT.get(name):
-        raise NotImplementedError(f"{what} depends on the type, so float64 is no reference")
+        raise DependsOnType(f"{what} depends on the type, so float64 is no reference")
     if _INTERPOLATED.search(name):
         return Kind.INTERPOLATED
     if _NORMWISE.search(name) and "norm" not in name:

@@ -15,6 +15,7 @@ from backcheck._calls.formats import largest_finite
 from backcheck._calls.signature import Signature, SignatureError
 from backcheck._check.oracle import Oracle
 from backcheck._check.randomness import UnknownDraws
+from backcheck._check.simulation import DependsOnType
 from backcheck._errors import Unsupported
 from backcheck._frameworks import Framework
 
@@ -58,7 +59,7 @@ def oracle_for(
         for case in cases:
             try:
                 oracle.expect(replace(case), Arithmetic.declared("", case.dtype))
-            except SignatureError:
+            except (SignatureError, DependsOnType):
                 raise
             except (Unsupported, UnknownDraws):
                 pass

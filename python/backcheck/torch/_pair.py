@@ -77,7 +77,11 @@ class Pair:
         forward = partial(
             kernels.eager_forward, self.forward.kernel, count, self._reads, self._pick
         )
-        backward = partial(kernels.eager_backward, self._gradient_kernel, count, self._gradients)
+        kernel, dispatched = self._gradient_kernel, self._gradients
+
+        def backward(ctx: Any, out_grad: Tensor) -> Any:  # compiled autograd warns of a partial
+            return kernels.eager_backward(kernel, count, dispatched, ctx, out_grad)
+
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type(self.forward.name, (torch.autograd.Function,), methods)
         # Function.apply itself only looks for transforms, as the route has.

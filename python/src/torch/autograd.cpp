@@ -93,7 +93,7 @@ nb::object eager_forward(nb::handle kernel, int operands, nb::handle reads, nb::
 nb::object apply_eagerly(nb::handle apply, const nb::args& inputs) {
   const nb::list others;
   nb::object out = call_with(apply, joined(inputs, nb::make_tuple(others)));
-  return others.size() == 0 ? out : joined(nb::make_tuple(out), others[0]);
+  return others.empty() ? out : joined(nb::make_tuple(out), others[0]);
 }
 
 /// `dispatched` takes what `kernel` does, and serves a backward that is traced or differentiated.
