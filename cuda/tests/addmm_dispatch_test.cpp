@@ -88,6 +88,7 @@ TEST(AddmmDispatch, TheTallPassTakesNarrowShapesThatShareY) {
 
 TEST(AddmmDispatch, SlabsTakeSmallProductsAndThoseWithOneNarrowSide) {
   EXPECT_TRUE(is_tall(backward(float32, {100, 64}, {64, 768})));
+  EXPECT_TRUE(is_tall(backward(float16, {100000, 129}, {129, 128})));
   EXPECT_TRUE(is_tall(backward(bfloat16, {300000, 602}, {602, 47})));
   EXPECT_FALSE(is_tall(backward(bfloat16, {4000, 512}, {512, 512})));
   // x_grad's partial sums would be half as large as out_grad.

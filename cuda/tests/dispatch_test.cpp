@@ -67,6 +67,7 @@ TEST(Dispatch, CommonLayersGetWideLoads) {
   EXPECT_EQ(choice(backward(float16, {602}, {602})), std::pair(per_feature, 1));
   EXPECT_EQ(choice(backward(float32, {8, 16}, {16})), std::pair(outer, 1));
   EXPECT_EQ(choice(backward(float32, {8, 1}, {1, 24})), std::pair(outer, 1));
+  EXPECT_EQ(choice(backward(float32, {8, 1}, {1, 16})), std::pair(outer_products, 4));
   EXPECT_EQ(choice(backward(float16, {32, 1}, {1, 9})), std::pair(outer_products, 8));
   EXPECT_EQ(choice(backward(float32, {132, 1}, {1, 9})), std::pair(outer, 1));
   EXPECT_EQ(choice(backward(float32, {8, 4, 16}, {4, 1})), std::pair(general, 1));

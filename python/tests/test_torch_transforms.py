@@ -167,3 +167,19 @@ def test_saved_winners_survive_a_checkpoint(reentrant):
 
     torch.utils.checkpoint.checkpoint(largest, x, use_reentrant=reentrant).sum().backward()
     assert x.grad.tolist() == [[0.5], [0.5], [0]]
+
+
+def test_messages_that_get_no_cotangent_pass_on_none():
+    class Stop(torch.autograd.Function):
+        @staticmethod
+        def forward(_, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(*_):
+            return None
+
+    x, edge = torch.ones(1, 1, requires_grad=True), torch.tensor([0])
+    out = bt.send_ue_recv(x, torch.tensor([torch.inf]), edge, edge, "mul")
+    Stop.apply(out).sum().backward()
+    assert x.grad is None

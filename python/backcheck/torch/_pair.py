@@ -79,7 +79,8 @@ class Pair:
         )
         kernel, dispatched = self._gradient_kernel, self._gradients
 
-        def backward(ctx: Any, out_grad: Tensor) -> Any:  # compiled autograd warns of a partial
+        # Compiled autograd warns of a partial.
+        def backward(ctx: Any, out_grad: Tensor | None) -> Any:
             return kernels.eager_backward(kernel, count, dispatched, ctx, out_grad)
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
@@ -90,8 +91,6 @@ class Pair:
 
     def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         if self._pick is not None:
-            # Or autograd would fill a cotangent of zeros for each of the other outputs.
-            ctx.set_materialize_grads(False)
             ctx.mark_non_differentiable(*[t for t in output[1:] if t is not None])
         kernels.save(self._count, self._reads, self._pick, ctx, tuple(inputs), output)
 

@@ -10,6 +10,7 @@ struct Names {
   nb::object needs_input_grad = interned("needs_input_grad");
   nb::object save_for_backward = interned("save_for_backward");
   nb::object saved_tensors = interned("saved_tensors");
+  nb::object set_materialize_grads = interned("set_materialize_grads");
   nb::object shape = interned("shape");
 };
 
@@ -75,6 +76,8 @@ void save(int operands, nb::handle reads, nb::handle pick, nb::handle ctx, const
   const nb::object is_read =
       call_with(reads, joined(nb::make_tuple(wanted_of(ctx, operands)), slice(inputs, operands)));
   if (pick.is_none()) return keep(ctx, inputs, is_read);
+  // Or autograd would fill a cotangent of zeros for each output that has none.
+  ctx.attr(names().set_materialize_grads)(false);
   keep(ctx, joined(inputs, nb::tuple(call_with(pick, joined(nb::make_tuple(output), inputs)))),
        is_read);
 }
@@ -100,12 +103,15 @@ nb::object apply_eagerly(nb::handle apply, const nb::args& inputs) {
 nb::tuple eager_backward(nb::handle kernel, int operands, nb::handle dispatched, nb::handle ctx,
                          nb::handle out_grad) {
   const nb::tuple needed(nb::getattr(ctx, names().needs_input_grad));
-  nb::list items = kept(ctx);
-  items.insert(operands, out_grad);
-  items.append(slice(needed, 0, operands));
-  const nb::tuple arguments(items);
-  nb::list gradients(
-      call_with(route_of(arguments) == Route::direct ? kernel : dispatched, arguments));
+  nb::list gradients;
+  if (!out_grad.is_none()) {
+    nb::list items = kept(ctx);
+    items.insert(operands, out_grad);
+    items.append(slice(needed, 0, operands));
+    const nb::tuple arguments(items);
+    gradients.extend(
+        call_with(route_of(arguments) == Route::direct ? kernel : dispatched, arguments));
+  }
   while (gradients.size() < needed.size()) gradients.append(nb::none());
   return nb::tuple(gradients);
 }
@@ -119,7 +125,7 @@ void bind_autograd(nb::module_& module) {
   module.def("eager_forward", eager_forward, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg(), nb::arg("arguments"));
   module.def("apply_eagerly", apply_eagerly);
-  module.def("eager_backward", eager_backward);
+  define(module, "eager_backward", eager_backward);
 }
 
 }  // namespace backcheck::python::torch
