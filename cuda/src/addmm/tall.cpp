@@ -96,21 +96,21 @@ std::optional<TallPass> plan_tall_pass(const AddmmGradArgs& args, Carver& memory
   const Batches sizes(p);
   const auto& [m, k, n, axes] = sizes;
   const Slabs slabs(sizes);
-  TallPass pass{
-      .dtype = dtype,
-      .rows = m,
-      .x = matrix(args.y_grad ? p.x.data : nullptr, k, dtype),
-      .y = matrix(args.x_grad ? p.y.data : nullptr, n, dtype),
-      .out_grad = matrix(args.out_grad.data, n, dtype),
-      .x_grad = matrix(args.x_grad ? args.x_grad->data : nullptr, k, dtype),
-      .y_grad = args.y_grad ? args.y_grad->data : nullptr,
-      .bias_grad = args.input_grad && sums_bias_grad(args) ? args.input_grad->data : nullptr,
-      .alpha = static_cast<float>(p.alpha),
-      .beta = static_cast<float>(p.beta),
-      .padded_k = slabs.k,
-      .padded_n = slabs.n,
-      .k_slabs = static_cast<int>(slabs.across_k),
-      .n_slabs = static_cast<int>(slabs.across_n)};
+  TallPass pass{.dtype = dtype,
+                .rows = m,
+                .x = matrix(args.y_grad ? p.x.data : nullptr, k, dtype),
+                .y = matrix(args.x_grad ? p.y.data : nullptr, n, dtype),
+                .out_grad = matrix(args.out_grad.data, n, dtype),
+                .x_grad = matrix(args.x_grad ? args.x_grad->data : nullptr, k, dtype),
+                .y_grad = args.y_grad ? args.y_grad->data : nullptr,
+                // NOLINTNEXTLINE(bugprone-unchecked-optional-access): sums_bias_grad checks it
+                .bias_grad = sums_bias_grad(args) ? args.input_grad->data : nullptr,
+                .alpha = static_cast<float>(p.alpha),
+                .beta = static_cast<float>(p.beta),
+                .padded_k = slabs.k,
+                .padded_n = slabs.n,
+                .k_slabs = static_cast<int>(slabs.across_k),
+                .n_slabs = static_cast<int>(slabs.across_n)};
   const auto tile_of = dtype == DType::float32 ? tuning::float32_tile : tuning::tensor_core_tile;
   const tuning::TallTile tile = tile_of(pass.padded_k, pass.padded_n);
   const int resident = tuning::kMostMultiprocessors * tile.blocks_per_multiprocessor;
