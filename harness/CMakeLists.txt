@@ -80,6 +80,7 @@ backcheck_library(harness
   src/run/job.cpp
   src/run/local_runner.cpp
   src/run/parallel.cpp
+  src/run/patient_runner.cpp
   src/run/refill.cpp
   src/run/sanitizer.cpp
   src/run/saving.cpp
@@ -134,6 +135,7 @@ add_subdirectory(testing)
 
 backcheck_tests(harness
   SOURCES
+    tests/crowding_test.cpp
     tests/decimal_test.cpp
     tests/edge_list_test.cpp
     tests/expectation_test.cpp

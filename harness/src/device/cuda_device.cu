@@ -65,11 +65,10 @@ class CudaDevice : public Device {
   DeviceKind kind() const override { return DeviceKind::cuda; }
   void* stream() const override { return stream_; }
 
-  std::size_t free_bytes() const override {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    check(cudaMemGetInfo(&free, &total), "reading the GPU's free memory");
-    return free;
+  MemoryUse memory_use() const override {
+    MemoryUse use{};
+    check(cudaMemGetInfo(&use.free, &use.total), "reading the GPU's free memory");
+    return use;
   }
 
   DeviceMemory allocate(std::size_t bytes) override {

@@ -12,7 +12,7 @@ class HostDevice : public Device {
  public:
   DeviceKind kind() const override { return DeviceKind::cpu; }
   void* stream() const override { return nullptr; }
-  std::size_t free_bytes() const override { return SIZE_MAX; }
+  MemoryUse memory_use() const override { return {SIZE_MAX, SIZE_MAX}; }
 
   DeviceMemory allocate(std::size_t bytes) override {
     return {static_cast<std::byte*>(::operator new(bytes, kAlignment)),

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "run/patient_runner.hpp"
 #include "signature/conduct.hpp"
 
 namespace backcheck::harness {
@@ -233,9 +234,7 @@ void HostedTester::annotate(reports::Verification& v) const {
   add(v.shortfalls, !is_replay_ && !profile.example_dtype.empty() && !has_judged_example_,
       "the example itself was not judged: it was declined, or does not fit in memory");
 
-  add(v.shortfalls, host_.was_crowded(),
-      "large cases were left out, since others held over half of the GPU's memory; free it, or "
-      "run fewer checks at once");
+  add(v.shortfalls, host_.was_crowded(), kCrowdedShortfall);
   add(v.shortfalls, is_large_ && !profile.takes_copies, "--large needs both functions in PyTorch");
 
   v.remarks = profile.remarks;

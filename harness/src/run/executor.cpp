@@ -106,8 +106,9 @@ Outcome Executor::run_recipe(const Operator& op, const Implementation& implement
                              const Job& job) {
   memory_.reset();
   pool_.reset();
-  const auto out_of_memory = [] {
-    return Outcome{.judgement = Judgement{.tally = {.out_of_memory = 1}}};
+  const auto out_of_memory = [&] {
+    return Outcome{.judgement = Judgement{.tally = {.out_of_memory = 1}},
+                   .is_crowded = pool_.is_crowded()};
   };
   std::optional<ResidentCall> resident;
   if (!has_room_for([&] { resident.emplace(op, job, pool_); })) return out_of_memory();

@@ -1,9 +1,12 @@
 #include "run/tester.hpp"
 
 #include "hosted/tester.hpp"
+#include "run/patient_runner.hpp"
 
 namespace backcheck::harness {
 namespace {
+
+constinit Patience patience_of_process;
 
 /// The oracle is in this process, and only the kernel may be elsewhere.
 class RunnerTester : public Tester {
@@ -12,8 +15,8 @@ class RunnerTester : public Tester {
                const WorkerOptions& workers)
       : op_(op),
         implementation_(implementation),
-        runner_(make_runner(implementation, workers)),
-        examiner_(op, implementation, *runner_) {}
+        runner_(make_runner(implementation, workers), patience_of_process),
+        examiner_(op, implementation, runner_) {}
 
   const Operator& op() const override { return op_; }
   std::vector<std::string> probes() const override { return examiner_.probes(); }
@@ -32,13 +35,16 @@ class RunnerTester : public Tester {
     return one;
   }
 
-  void restart() override { runner_->restart(); }
-  void shorten_timeout() override { runner_->shorten_timeout(); }
+  void restart() override { runner_.restart(); }
+  void shorten_timeout() override { runner_.shorten_timeout(); }
+  void annotate(reports::Verification& verification) const override {
+    runner_.annotate(verification);
+  }
 
  private:
   const Operator& op_;
   const Implementation& implementation_;
-  std::unique_ptr<Runner> runner_;
+  PatientRunner runner_;
   Examiner examiner_;
 };
 

@@ -39,7 +39,7 @@ auto fields_of(Is<Job> auto& j) {
 }
 auto fields_of(Is<Judgement> auto& j) { return std::tie(j.finding, j.tally, j.digest, j.sizes); }
 auto fields_of(Is<Outcome> auto& o) {
-  return std::tie(o.outputs, o.misconduct, o.declined, o.samples_us, o.judgement);
+  return std::tie(o.outputs, o.misconduct, o.declined, o.samples_us, o.judgement, o.is_crowded);
 }
 auto fields_of(Is<Reply> auto& r) { return std::tie(r.outcome, r.machine_fault); }
 

@@ -15,10 +15,15 @@ std::byte* DevicePool::take_bytes(std::size_t bytes) {
   return block.memory.get() + block.used - bytes;
 }
 
-void DevicePool::grow(std::size_t bytes) {
+std::size_t DevicePool::held_bytes() const {
   std::size_t held = 0;
   for (const Block& block : blocks_) held += block.bytes;
-  const std::size_t free = device_.free_bytes();
+  return held;
+}
+
+void DevicePool::grow(std::size_t bytes) {
+  const std::size_t held = held_bytes();
+  const std::size_t free = device_.memory_use().free;
   const std::size_t allowed = free > held ? (free - held) / 2 : 0;
   if (bytes > allowed) throw std::bad_alloc();
   if (blocks_.empty()) bytes = std::clamp(usual_bytes_, bytes, allowed);

@@ -22,6 +22,14 @@ struct GpuInfo {
 /// Never throws, and makes no CUDA context.
 GpuInfo find_gpu(int ordinal);
 
+struct MemoryUse {
+  std::size_t free;
+  std::size_t total;
+
+  /// Whether others hold over half, beside the caller's own bytes.
+  bool is_crowded(std::size_t own) const { return total - free > total / 2 + own; }
+};
+
 /// Frees its memory when the last copy goes.
 using DeviceMemory = std::shared_ptr<std::byte>;
 
@@ -38,7 +46,7 @@ class Device {
   virtual DeviceKind kind() const = 0;
   virtual void* stream() const = 0;
   /// On the host, all that a size can count.
-  virtual std::size_t free_bytes() const = 0;
+  virtual MemoryUse memory_use() const = 0;
   /// Aligned to 256 bytes.
   virtual DeviceMemory allocate(std::size_t bytes) = 0;
   virtual void upload(std::byte* to, std::span<const std::byte> from) = 0;

@@ -41,6 +41,8 @@ class DevicePool {
   /// An allocation of exactly this size, whose ends a sanitizer knows.
   std::byte* take_apart(std::size_t bytes);
 
+  bool is_crowded() const { return device_.memory_use().is_crowded(held_bytes()); }
+
   /// Takes back all that was taken.
   void reset();
   /// Shares the ownership of all that has been taken.
@@ -54,6 +56,7 @@ class DevicePool {
   };
 
   std::byte* take_bytes(std::size_t bytes);
+  std::size_t held_bytes() const;
   void grow(std::size_t bytes);
 
   Device& device_;

@@ -63,6 +63,7 @@ struct Outcome {
   std::optional<std::string> declined;  ///< why the implementation does not take the case
   std::vector<double> samples_us{};     ///< of the timed repeats
   std::optional<Judgement> judgement{};
+  bool is_crowded = false;  ///< a recipe did not fit, while others held most of the memory
 };
 
 /// What a runner throws once `should_stop` says so.
