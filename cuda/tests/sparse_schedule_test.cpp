@@ -12,10 +12,6 @@ WalkShape shape_for(DType dtype, int width, int alignment = 16, int entries = 10
                        alignment);
 }
 
-int tile_columns(const WalkShape& shape) {
-  return shape.packet * shape.lane_packets << shape.group_lanes_log2();
-}
-
 TEST(WalkShape, TakesTheWidestPacketThatRowsAndPointersAllow) {
   EXPECT_EQ(shape_for(DType::float32, 128).packet, 4);
   EXPECT_EQ(shape_for(DType::float32, 128, 8).packet, 2);
@@ -31,23 +27,37 @@ TEST(WalkShape, TilesCoverTheWidthAndNoneIsEmpty) {
       for (const int entries : {1, 1 << 24}) {
         const WalkShape shape = shape_for(dtype, width, 16, entries);
         EXPECT_EQ(width % shape.packet, 0);
-        EXPECT_EQ(shape.tiles, ceil_div(width, tile_columns(shape))) << width;
+        EXPECT_EQ(shape.tiles, ceil_div(width, shape.tile_columns())) << width;
       }
     }
   }
 }
 
-TEST(WalkShape, TilesAreNarrowedWhereRowsPastL2AreUsedOften) {
+TEST(WalkShape, TilesAreNarrowedWhereRowsPastL2AreGatheredFromAllOver) {
   Product product{.width = 256, .has_sums = true};
-  const auto columns = [&](int rows, int uses) {
-    return tile_columns(WalkShape::of(product, {rows * uses, rows, rows}, 16));
+  const auto columns = [&](int rows, int uses, bool gathers_far = true) {
+    const PatternSize size{rows * uses, rows, rows, Spread::uneven, gathers_far};
+    return WalkShape::of(product, size, 16).tile_columns();
   };
   EXPECT_EQ(columns(1 << 17, 16), 64);
-  EXPECT_EQ(columns(1 << 17, 4), 256);
+  EXPECT_EQ(columns(1 << 17, 4), 64);
+  EXPECT_EQ(columns(1 << 17, 16, false), 256);
   EXPECT_EQ(columns(1 << 14, 16), 256);
   product.has_dots = true;
   EXPECT_EQ(columns(1 << 17, 16), 256);
   EXPECT_EQ(columns(1 << 17, 64), 128);
+}
+
+TEST(WalkShape, TilesThatWouldBeMostlyEmptyAreCutWhereL2HoldsTheRows) {
+  const Product product{.dtype = DType::float16, .width = 300, .has_sums = true};
+  EXPECT_EQ(WalkShape::of(product, {1 << 20, 1 << 14, 1 << 14}, 16).tiles, 5);
+  EXPECT_EQ(WalkShape::of(product, {1 << 20, 1 << 18, 1 << 18}, 16).tiles, 1);
+}
+
+TEST(WalkShape, RowsThatShareMostNeighboursGetAnOctetEach) {
+  const Product product{.width = 1024, .has_sums = true};
+  EXPECT_EQ(WalkShape::of(product, {1 << 19, 2048, 2048}, 16).slices_log2, 0);
+  EXPECT_EQ(WalkShape::of(product, {1 << 14, 2048, 2048}, 16).slices_log2, 2);
 }
 
 /// Rows that are as short as their classes allow, so that they have the most blocks an entry.
@@ -89,7 +99,7 @@ TEST(Schedule, BinsTileTheRowsAndTheBlocks) {
       }
       EXPECT_EQ(blocks, 0);
       EXPECT_EQ(schedule.split_tasks, split_tasks);
-      EXPECT_LE(split_blocks, most_split_blocks(shape, entries));
+      EXPECT_LE(split_blocks, most_split_blocks(entries));
     }
   }
 }

@@ -133,9 +133,9 @@ void run(const Args& args, BlasContext& context, DeviceBytes workspace, cudaStre
   check_nothing_is_pending();
 
   if (!copies) return call.launch(context, stream);
-  for (const Resize& copy : copies->before) resize(copy, stream);
+  resize(copies->before, stream);
   call.launch(context, stream);
-  for (const Resize& copy : copies->after) resize(copy, stream);
+  resize(copies->after, stream);
 }
 
 }  // namespace

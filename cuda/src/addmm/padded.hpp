@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include <cuda_runtime_api.h>
@@ -21,7 +22,8 @@ struct Resize {
   std::int64_t to_rows, to_cols;
 };
 
-void resize(const Resize& copy, cudaStream_t stream);
+/// Up to three, in one launch.
+void resize(std::span<const Resize> copies, cudaStream_t stream);
 
 template <class Args>
 struct Padded {

@@ -11,11 +11,22 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kPacket = kWideBytes / sizeof(std::uint16_t);
 
-__global__ void __launch_bounds__(kThreads) resize_rows(Resize copy, bool is_aligned) {
+struct Copies {
+  static constexpr int kMost = 3;
+  Resize all[kMost];       // NOLINT(modernize-avoid-c-arrays): read on the device
+  unsigned blocks[kMost];  // NOLINT(modernize-avoid-c-arrays)
+};
+
+__global__ void __launch_bounds__(kThreads) resize_rows(const __grid_constant__ Copies copies) {
+  unsigned block = blockIdx.x;
+  int which = 0;
+  while (block >= copies.blocks[which]) block -= copies.blocks[which++];
+  const Resize copy = copies.all[which];
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(copy.to) % kWideBytes == 0;
   const std::int64_t count = copy.to_rows * copy.to_cols;
   auto* const to = static_cast<std::uint16_t*>(copy.to);
-  for (auto first = thread_in_grid() * kPacket; first < count;
-       first += threads_in_grid() * kPacket) {
+  for (auto first = (std::int64_t{block} * kThreads + threadIdx.x) * kPacket; first < count;
+       first += std::int64_t{copies.blocks[which]} * kThreads * kPacket) {
     std::int64_t row = first / copy.to_cols;
     std::int64_t col = first - row * copy.to_cols;
     const auto* from = static_cast<const std::uint16_t*>(copy.from) + row * copy.from_cols;
@@ -41,9 +52,15 @@ __global__ void __launch_bounds__(kThreads) resize_rows(Resize copy, bool is_ali
 
 }  // namespace
 
-void resize(const Resize& copy, cudaStream_t stream) {
-  resize_rows<<<grid_for(copy.to_rows * copy.to_cols, kThreads * kPacket), kThreads, 0, stream>>>(
-      copy, is_wide_aligned(copy.to));
+void resize(std::span<const Resize> copies, cudaStream_t stream) {
+  if (copies.empty()) return;
+  Copies given{};
+  unsigned blocks = 0;
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    given.all[i] = copies[i];
+    blocks += given.blocks[i] = grid_for(copies[i].to_rows * copies[i].to_cols, kThreads * kPacket);
+  }
+  resize_rows<<<blocks, kThreads, 0, stream>>>(given);
   check_launch("resize_rows");
 }
 

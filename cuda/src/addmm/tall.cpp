@@ -51,6 +51,18 @@ TallMatrix<Void> matrix(Void* data, std::int64_t width, DType dtype) {
           common_alignment(reinterpret_cast<std::uintptr_t>(data) | (width * size_of(dtype)))};
 }
 
+/// A 16-bit tile is read flat where no asynchronous copy fits its rows, and is written flat where
+/// the warps' stores would share sectors.
+void flatten(TallPass& pass) {
+  const auto mark = [&](auto& matrix, int slabs, bool pays) {
+    matrix.is_flat = pays && slabs == 1 && size_of(pass.dtype) == 2 && matrix.data != nullptr &&
+                     is_wide_aligned(matrix.data);
+  };
+  mark(pass.out_grad, pass.n_slabs, pass.out_grad.unit == 2);
+  mark(pass.x, pass.k_slabs, pass.x.unit == 2);
+  mark(pass.x_grad, pass.k_slabs, pass.x_grad.unit < kWideBytes);
+}
+
 std::int64_t rows_that_pay(const AddmmGradArgs& args, bool has_bias, std::int64_t k,
                            std::int64_t n) {
   const bool is_small = padded(k) * padded(n) <= tuning::kSmallTallArea;
@@ -111,6 +123,7 @@ std::optional<TallPass> plan_tall_pass(const AddmmGradArgs& args, Carver& memory
                 .padded_n = slabs.n,
                 .k_slabs = static_cast<int>(slabs.across_k),
                 .n_slabs = static_cast<int>(slabs.across_n)};
+  flatten(pass);
   const auto tile_of = dtype == DType::float32 ? tuning::float32_tile : tuning::tensor_core_tile;
   const tuning::TallTile tile = tile_of(pass.padded_k, pass.padded_n);
   const int resident = tuning::kMostMultiprocessors * tile.blocks_per_multiprocessor;
@@ -132,17 +145,18 @@ bool try_tall_forward(const AddmmArgs& args, cudaStream_t stream) {
       m < tuning::forward_rows(k, n)) {
     return false;
   }
-  const TallPass pass{.dtype = dtype,
-                      .rows = m,
-                      .y = matrix(p.y.data, n, dtype),
-                      .out_grad = matrix(p.x.data, k, dtype),
-                      .x_grad = matrix(args.out.data, n, dtype),
-                      .alpha = alpha,
-                      .beta = beta,
-                      .padded_k = padded(n),
-                      .padded_n = padded(k),
-                      .max_blocks = std::numeric_limits<int>::max(),
-                      .bias = beta != 0 ? p.input.data : nullptr};
+  TallPass pass{.dtype = dtype,
+                .rows = m,
+                .y = matrix(p.y.data, n, dtype),
+                .out_grad = matrix(p.x.data, k, dtype),
+                .x_grad = matrix(args.out.data, n, dtype),
+                .alpha = alpha,
+                .beta = beta,
+                .padded_k = padded(n),
+                .padded_n = padded(k),
+                .max_blocks = std::numeric_limits<int>::max(),
+                .bias = beta != 0 ? p.input.data : nullptr};
+  flatten(pass);
   const auto launch = dtype == DType::float16 ? launch_float16_forward : launch_bfloat16_forward;
   return launch(pass, stream) > 0;
 }

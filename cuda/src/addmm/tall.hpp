@@ -22,6 +22,8 @@ struct TallMatrix {
   int width;
   int unit;
   int stride = width;  ///< from row to row
+  /// Its rows are no whole packets, but a tile of them is one aligned stretch, and moves as that.
+  bool is_flat = false;
 };
 
 /// A null pointer stands for a gradient that the pass leaves out, and for the operand that only it

@@ -11,8 +11,6 @@
 namespace backcheck::gpu::affine {
 namespace {
 
-using Quad = Values<float, 4>;
-
 __device__ Quad& quad_at(float* address) { return *reinterpret_cast<Quad*>(address); }
 __device__ Quad quad_at(const float* address) { return *reinterpret_cast<const Quad*>(address); }
 
@@ -91,7 +89,7 @@ __device__ void write_x_grad(const TallPass& pass, const float* g, const float* 
     }
     return;
   }
-  with_x_grad_store<float, 4>(pass, first_row + place.row, place.column, [&](auto store) {
+  with_store<Tile, 4>(pass.x_grad, pass.rows, first_row + place.row, place.column, [&](auto store) {
 #pragma unroll
     for (int i = 0; i < 2 * kRows; ++i) {
       const Quad& quad = sums[i / 2].halves[i % 2];

@@ -15,8 +15,6 @@ constexpr int kWarps = 1 << kWarpsLog2;
 /// With all warps sharing, one round for Hopper's 132 multiprocessors.
 constexpr int kLoads = 9;
 
-using Quad = Values<float, 4>;
-
 struct Join {
   const float* from;
   int parts;

@@ -12,11 +12,31 @@
 
 namespace backcheck::gpu::affine {
 
-/// Elements of shared memory: the stages, where y lies at first, and then some for each warp.
+/// Elements of shared memory: the stages, where y lies at first, and then a tile of x_grad if that
+/// is collected.
 template <class Tile>
 inline constexpr int kStagedSize =
     Tile::kStageSize + std::max((Tile::kStages - 1) * Tile::kStageSize, Tile::kK* Tile::kGStride);
-inline constexpr int kWarpScratchSize = 16 * 32;
+
+/// Narrow stores of a lane's own results would each touch every sector of 8 rows, so the block
+/// first collects them in shared memory.
+__host__ __device__ inline bool collects_x_grad(const TallPass& pass) {
+  const TallMatrix<void>& to = pass.x_grad;
+  return to.data != nullptr && pass.x_partials == nullptr && (to.is_flat || to.unit <= 4);
+}
+
+template <class Tile>
+__device__ void write_collected(const TallPass& pass, const typename Tile::T* tile,
+                                std::int64_t first_row) {
+  if (Tile::kLeastUnit == kWideBytes || !collects_x_grad(pass)) return;
+  const auto& [data, width, unit, stride, is_flat] = pass.x_grad;
+  auto* const to = static_cast<typename Tile::T*>(data) + first_row * stride;
+  const int rows = rows_in_tile<Tile>(pass, first_row);
+  __syncthreads();
+  if (is_flat || Tile::kLeastUnit > 4) return write_flat<Tile>(to, tile, rows * width);
+  if (unit == 4) return write_rows<Tile, unsigned>(to, stride, tile, width, rows);
+  write_rows<Tile, std::uint16_t>(to, stride, tile, width, rows);
+}
 
 template <class Tile>
 class XGradFragments {
@@ -45,7 +65,7 @@ class XGradFragments {
   }
 
   __device__ void write(const TallPass& pass, const T* g, std::int64_t first_row,
-                        T* scratch) const {
+                        T* collected) const {
     if (first_column_ >= pass.x_grad.width) return;
 #pragma unroll 1
     for (int row = warp_ / kWarpsAcross * 16; row < Tile::kRows; row += kWarpsDown * 16) {
@@ -84,39 +104,22 @@ class XGradFragments {
       };
       const uint4 upper = rounded(0);
       const uint4 lower = rounded(1);
-      if (pass.x_grad.unit <= 4) {
-        store_by_rows(pass, first_row + row, upper, lower, scratch);
-        continue;
+      const auto store_both = [&](auto store) {
+        store(0, 0, upper);
+        store(8, 0, lower);
+      };
+      const int column = first_column_ + lane_ % 4 * 8;
+      const TallMatrix<void>& to = pass.x_grad;
+      if (Tile::kLeastUnit < kWideBytes && collects_x_grad(pass)) {
+        with_store<Tile, 2>({collected, to.width, to.unit}, Tile::kRows, row + lane_ / 4, column,
+                            store_both);
+      } else {
+        with_store<Tile, 8>(to, pass.rows, first_row + row + lane_ / 4, column, store_both);
       }
-      with_x_grad_store<T, 8>(pass, first_row + row + lane_ / 4, first_column_ + lane_ % 4 * 8,
-                              [&](auto store) {
-                                store(0, 0, upper);
-                                store(8, 0, lower);
-                              });
     }
   }
 
  private:
-  /// Narrow stores of a lane's own results would each touch every sector of 8 rows, so the warp
-  /// first trades them through shared memory.
-  __device__ void store_by_rows(const TallPass& pass, std::int64_t first_row, uint4 upper,
-                                uint4 lower, T* scratch) const {
-    scratch += warp_ * kWarpScratchSize;
-    __syncwarp();
-    reinterpret_cast<uint4*>(scratch)[lane_] = upper;
-    reinterpret_cast<uint4*>(scratch)[lane_ + kWarpSize] = lower;
-    __syncwarp();
-    const int stride = pass.x_grad.stride;
-    if (first_column_ + lane_ >= pass.x_grad.width) return;
-    T* const to = static_cast<T*>(pass.x_grad.data) + first_row * stride + first_column_ + lane_;
-    const int rows = pass.rows - first_row < 16 ? static_cast<int>(pass.rows - first_row) : 16;
-#pragma unroll 8
-    for (int row = 0; row < 16; ++row) {
-      const T value = scratch[row * 32 + lane_];
-      if (row < rows) to[row * stride] = value;
-    }
-  }
-
   static constexpr int kWarpsAcross = Tile::kK / 32;
   static constexpr int kWarpsDown = Tile::kThreads / kWarpSize / kWarpsAcross;
 
@@ -213,6 +216,7 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
           [&](const T* tile, std::int64_t first_row) {
             if (has_x_grad) x_grad.write(pass, tile, first_row, stages + kStagedSize<Tile>);
             y_grad.add(pass, tile, tile + Tile::kXOffset);
+            write_collected<Tile>(pass, stages + kStagedSize<Tile>, first_row);
           });
   y_grad.write(pass);
 }
@@ -238,36 +242,42 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kBlocks)
       .run([&] { out.load(y); },
            [&](const T* tile, std::int64_t first_row) {
              out.write(pass, tile, first_row, stages + kStagedSize<Tile>);
+             write_collected<Tile>(pass, stages + kStagedSize<Tile>, first_row);
            });
 }
 
 template <class Tile>
 int launch_tensor_core_tile(const TallPass& pass, cudaStream_t stream) {
-  constexpr int kSize = kStagedSize<Tile> + Tile::kThreads / kWarpSize * kWarpScratchSize;
+  const int collected = collects_x_grad(pass) ? std::min(pass.x_grad.width, Tile::kK) : 0;
+  const int bytes = 2 * (kStagedSize<Tile> + Tile::kRows * collected);
   if constexpr (Tile::kIsForward) {
-    return launch_resident<Tile>(tensor_core_forward<Tile>, pass, kSize * 2, stream);
+    return launch_resident<Tile>(tensor_core_forward<Tile>, pass, bytes, stream);
   } else {
-    return launch_resident<Tile>(tensor_core_pass<Tile>, pass, kSize * 2, stream);
+    return launch_resident<Tile>(tensor_core_pass<Tile>, pass, bytes, stream);
   }
 }
 
-template <class T>
-int launch_tensor_core_forward(const TallPass& pass, cudaStream_t stream) {
+template <class T, bool kIsForward>
+int launch_tensor_cores(const TallPass& pass, cudaStream_t stream) {
+  const auto unit_of = [](const auto& matrix) {
+    return matrix.data == nullptr ? kWideBytes : matrix.unit;
+  };
+  // The forward reads y an element at a time.
+  const int least = std::min({unit_of(pass.x), kIsForward ? kWideBytes : unit_of(pass.y),
+                              unit_of(pass.out_grad), unit_of(pass.x_grad)});
   return with_padded_widths(pass, [&]<class K, class N>(K, N) {
-    constexpr tuning::TallTile kTile = tuning::forward_tile(N::value);
-    return launch_tensor_core_tile<Tiling<T, K::value, N::value, kTile.rows, kTile.stages,
-                                          kTile.threads, kTile.blocks_per_multiprocessor, true>>(
-        pass, stream);
-  });
-}
-
-template <class T>
-int launch_tensor_core_pass(const TallPass& pass, cudaStream_t stream) {
-  return with_padded_widths(pass, [&]<class K, class N>(K, N) {
-    constexpr tuning::TallTile kTile = tuning::tensor_core_tile(K::value, N::value);
-    return launch_tensor_core_tile<Tiling<T, K::value, N::value, kTile.rows, kTile.stages,
-                                          kTile.threads, kTile.blocks_per_multiprocessor>>(pass,
-                                                                                           stream);
+    constexpr tuning::TallTile kTile =
+        kIsForward ? tuning::forward_tile(N::value) : tuning::tensor_core_tile(K::value, N::value);
+    const auto launch = [&]<int kLeastUnit>(std::integral_constant<int, kLeastUnit>) {
+      return launch_tensor_core_tile<
+          Tiling<T, K::value, N::value, kTile.rows, kTile.stages, kTile.threads,
+                 kTile.blocks_per_multiprocessor, kIsForward, kLeastUnit>>(pass, stream);
+    };
+    if (least == kWideBytes) return launch(std::integral_constant<int, kWideBytes>{});
+    if constexpr (!kIsForward) {
+      if (least == 8) return launch(std::integral_constant<int, 8>{});
+    }
+    return launch(std::integral_constant<int, 2>{});
   });
 }
 

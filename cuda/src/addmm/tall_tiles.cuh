@@ -1,6 +1,7 @@
 // What the tall kernels share: tiles of rows that stream through shared memory, and the launch.
 #pragma once
 
+#include "addmm/flat_tiles.cuh"
 #include "addmm/tall.hpp"
 #include "addmm/tuning.hpp"
 #include "common/async_copy.cuh"
@@ -13,7 +14,7 @@
 namespace backcheck::gpu::affine {
 
 template <class Element, int K, int N, int Rows, int Stages, int Threads, int Blocks,
-          bool IsForward = false>
+          bool IsForward = false, int LeastUnit = sizeof(Element)>
 struct Tiling {
   using T = Element;
   static constexpr int kK = K;
@@ -23,6 +24,14 @@ struct Tiling {
   static constexpr int kThreads = Threads;
   static constexpr int kBlocks = Blocks;
   static constexpr bool kIsForward = IsForward;
+  /// Of all the matrices. With few warps, jumping over the narrower units' code costs 10 to 20%.
+  static constexpr int kLeastUnit = LeastUnit;
+  static constexpr bool kReadsFlat = LeastUnit == 2;
+
+  __device__ static int unit_of(const auto& matrix) {
+    if (LeastUnit < 8) return matrix.unit;
+    return LeastUnit == 8 && matrix.unit == 8 ? 8 : kWideBytes;
+  }
 
   /// Rows in shared memory are 16 bytes longer than their data, which spreads them over the banks.
   static constexpr int kPad = kWideBytes / sizeof(T);
@@ -33,12 +42,17 @@ struct Tiling {
   static constexpr int kStageSize = kXOffset + (IsForward ? 0 : Rows * kXStride);
 };
 
-/// Starts to copy kRows rows into shared memory. What lies past `rows` or the width becomes 0.
+/// Starts to copy kRows rows into shared memory. What lies past `rows` or the width becomes 0. A
+/// flat matrix's rows then need `unflatten`.
 template <class Tile, int kRows, int kColumns>
 __device__ void stage_rows(typename Tile::T* to, const TallMatrix<const void>& from,
                            std::int64_t first_row, int rows) {
   using T = typename Tile::T;
-  with_unit(from.unit, [&]<class Unit>(Unit) {
+  if (Tile::kReadsFlat && from.is_flat) {
+    return stage_flat<Tile>(to, static_cast<const T*>(from.data) + first_row * from.stride,
+                            rows * from.width);
+  }
+  with_unit(Tile::unit_of(from), [&]<class Unit>(Unit) {
     if constexpr (sizeof(Unit) >= sizeof(T)) {
       constexpr int kPerUnit = sizeof(Unit) / sizeof(T);
       constexpr int kAcross = kColumns / kPerUnit;
@@ -67,6 +81,11 @@ __device__ void stage_rows(typename Tile::T* to, const TallMatrix<const void>& f
       }
     }
   });
+}
+
+template <class Tile>
+__device__ int rows_in_tile(const TallPass& pass, std::int64_t first_row) {
+  return static_cast<int>(min(pass.rows - first_row, std::int64_t{Tile::kRows}));
 }
 
 /// A block's tiles: its own number, then every gridDim.x-th. They pass through a ring of stages.
@@ -100,16 +119,26 @@ class TileRing {
       wait_for_copies<Tile::kStages - 2>();
       __syncthreads();
       fetch(stage == 0 ? Tile::kStages - 1 : stage - 1, row + (Tile::kStages - 1) * step);
-      body(stages_ + stage * Tile::kStageSize, row);
+      T* const tile = stages_ + stage * Tile::kStageSize;
+      if constexpr (Tile::kReadsFlat) {
+        const bool is_x_flat = !Tile::kIsForward && pass_.x.is_flat;
+        if (pass_.out_grad.is_flat)
+          unflatten<Tile, Tile::kN>(tile, pass_.out_grad.width, rows_from(row));
+        if (is_x_flat)
+          unflatten<Tile, Tile::kK>(tile + Tile::kXOffset, pass_.x.width, rows_from(row));
+        if (pass_.out_grad.is_flat || is_x_flat) __syncthreads();
+      }
+      body(tile, row);
       stage = stage + 1 == Tile::kStages ? 0 : stage + 1;
     }
   }
 
  private:
+  __device__ int rows_from(std::int64_t row) const { return rows_in_tile<Tile>(pass_, row); }
+
   __device__ void fetch(int stage, std::int64_t first_row) {
-    const std::int64_t left = pass_.rows - first_row;
-    if (left > 0) {
-      const int rows = left < Tile::kRows ? static_cast<int>(left) : Tile::kRows;
+    if (first_row < pass_.rows) {
+      const int rows = rows_from(first_row);
       T* const to = stages_ + stage * Tile::kStageSize;
       stage_rows<Tile, Tile::kRows, Tile::kN>(to, pass_.out_grad, first_row, rows);
       if (!Tile::kIsForward && pass_.x.data != nullptr) {
@@ -123,14 +152,15 @@ class TileRing {
   T* stages_;
 };
 
-/// Calls `body(store)`. `store(down, across, bits)` writes 16 bytes of x_grad that far from
-/// (row, column), or as many of them as lie inside it.
-template <class T, int kMinUnit, class Body>
-__device__ void with_x_grad_store(const TallPass& pass, std::int64_t row, int column, Body&& body) {
-  const TallMatrix<void>& to = pass.x_grad;
+/// Calls `body(store)`. `store(down, across, bits)` writes 16 bytes that far from (row, column), or
+/// as many of them as lie inside the matrix.
+template <class Tile, int kMinUnit, class Body>
+__device__ void with_store(const TallMatrix<void>& to, std::int64_t rows, std::int64_t row,
+                           int column, Body&& body) {
+  using T = typename Tile::T;
   T* const first = static_cast<T*>(to.data) + row * to.stride + column;
-  const std::int64_t rows_left = pass.rows - row;
-  with_unit(to.unit, [&]<class Unit>(Unit) {
+  const std::int64_t rows_left = rows - row;
+  with_unit(Tile::unit_of(to), [&]<class Unit>(Unit) {
     if constexpr (sizeof(Unit) >= kMinUnit) {
       body([&](int down, int across, uint4 bits) {
         constexpr int kUnits = sizeof(bits) / sizeof(Unit);
@@ -197,11 +227,10 @@ int with_padded_widths(const TallPass& pass, Body&& body) {
 template <class Tile>
 int launch_resident(void (*kernel)(TallPass), const TallPass& pass, int shared_bytes,
                     cudaStream_t stream) {
-  const int fit = current_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) / shared_bytes;
+  const int most_bytes = current_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  const int fit = (most_bytes + kReservedSharedBytes) / (shared_bytes + kReservedSharedBytes);
   if (fit == 0) return 0;
-  check_status(
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
-      "asking for shared memory");
+  allow_shared_bytes(kernel, most_bytes);
   const int resident =
       current_device_attribute(cudaDevAttrMultiProcessorCount) * std::min(fit, Tile::kBlocks);
   const int share = std::max(resident / (pass.k_slabs * pass.n_slabs), 1);

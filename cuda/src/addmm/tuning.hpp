@@ -109,7 +109,7 @@ struct TallTile {
 constexpr TallTile tensor_core_tile(int k, int n) {
   if (k + n == 256) return {64, 3, 256, 1};
   if (k + n == 64) return {128, 3, 128, 3};
-  if (n == 128) return {k == 32 ? 128 : 64, k == 32 ? 2 : 3, 256, 1};
+  if (n == 128) return {k == 32 ? 128 : 64, 3, 256, 1};
   if (n == 64 && k <= 64) return {128, 2, 256, 2};
   return {64, 3, 256, 2};
 }

@@ -71,12 +71,7 @@ Blas::Blas(BlasContext& context, DeviceBytes workspace, cudaStream_t stream)
     : handle_(context.handle_.get()),
       state_(state_of(context)),
       workspace_(workspace),
-      stream_(stream) {
-  // In this order, since setting the stream resets the workspace.
-  check_status(cublasSetStream(handle_, stream), "setting cuBLAS's stream");
-  check_status(cublasSetWorkspace(handle_, workspace.data, workspace.size),
-               "setting cuBLAS's workspace");
-}
+      stream_(stream) {}
 
 void Blas::multiply(const Gemm& gemm) const {
   if (state_.faults.can_batch(gemm)) return multiply_batch(gemm);
@@ -101,6 +96,10 @@ void Blas::multiply_uninspected(const Gemm& g, cublasComputeType_t compute_type)
     return operand.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
   const cudaDataType_t type = library_type(g.dtype);
+  // In this order, since setting the stream resets the workspace.
+  check_status(cublasSetStream(handle_, stream_), "setting cuBLAS's stream");
+  check_status(cublasSetWorkspace(handle_, workspace_.data, workspace_.size),
+               "setting cuBLAS's workspace");
   // cuBLAS is column-major, so it is asked for the transpose, bT aT.
   check_status(cublasGemmStridedBatchedEx_64(
                    handle_, operation(g.b), operation(g.a), g.n, g.m, g.k,
@@ -115,7 +114,7 @@ LtChoice Blas::choice_for(const Gemm& g, const Fusion& fusion, std::size_t works
   const BlasFaults& faults = state_.faults;
   const std::int64_t largest = std::max({g.m, g.n, g.k, g.batch, longest_row(g)});
   if (largest > std::numeric_limits<std::int32_t>::max() || !faults.can_batch(g)) return {};
-  LtProblem problem(g, fusion, faults.compute_type(g.dtype));
+  const LtAlignments alignments(g, fusion);
   const auto packed = [](std::initializer_list<std::int64_t> small_numbers) {
     std::int64_t all = 0;
     for (const std::int64_t number : small_numbers) all = all << 10 | number;
@@ -135,11 +134,12 @@ LtChoice Blas::choice_for(const Gemm& g, const Fusion& fusion, std::size_t works
       static_cast<int>(g.dtype),
       kind_of(fusion),
       packed({g.a.is_transposed, g.b.is_transposed, g.c_is_accumulator}),
-      packed({problem.a.alignment, problem.b.alignment, problem.c.alignment, problem.d.alignment}),
+      packed({alignments.a, alignments.b, alignments.c, alignments.d}),
       static_cast<std::int64_t>(workspace_bytes)};
   auto& choices = state_.choices;
   if (const auto known = choices.find(key); known != choices.end()) return known->second;
   if (choices.size() >= kRememberedChoices) choices.clear();
+  LtProblem problem(g, fusion, faults.compute_type(g.dtype));
   return choices[key] =
              choose(lt_handle(), faults, problem, g, kind_of(fusion) != 0, workspace_bytes);
 }
@@ -168,9 +168,9 @@ bool Blas::try_multiply(const Gemm& gemm, const Fusion& fusion, DeviceBytes work
   LtProblem problem(gemm, fusion, state_.faults.compute_type(gemm.dtype));
   const cublasStatus_t status = cublasLtMatmul(
       lt_handle(), &problem.operation, Scalar(gemm.alpha, gemm.dtype).address(), gemm.b.data,
-      &problem.a.layout, gemm.a.data, &problem.b.layout, Scalar(gemm.beta, gemm.dtype).address(),
-      fusion.addend != nullptr ? fusion.addend : gemm.c.data, &problem.c.layout, gemm.c.data,
-      &problem.d.layout, &*algorithm, workspace.data, workspace.size, stream_);
+      &problem.a, gemm.a.data, &problem.b, Scalar(gemm.beta, gemm.dtype).address(),
+      fusion.addend != nullptr ? fusion.addend : gemm.c.data, &problem.c, gemm.c.data, &problem.d,
+      &*algorithm, workspace.data, workspace.size, stream_);
   if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
   check_status(status, "cuBLASLt's product");
   return true;

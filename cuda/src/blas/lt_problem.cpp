@@ -12,27 +12,22 @@ constexpr const char* kDescribing = "describing a product to cuBLASLt";
 
 /// A batch of matrices that the product sees as [rows, columns].
 template <class Void>
-LtOperand describe(const BasicMatrices<Void>& matrices, DType dtype, std::int64_t rows,
-                   std::int64_t columns, std::int64_t batch) {
+cublasLtMatrixLayoutOpaque_t describe(const BasicMatrices<Void>& matrices, DType dtype,
+                                      std::int64_t rows, std::int64_t columns, std::int64_t batch) {
   if (matrices.is_transposed) std::swap(rows, columns);
-  LtOperand operand{};
-  check_status(cublasLtMatrixLayoutInit(&operand.layout, library_type(dtype), columns, rows,
-                                        matrices.row_stride),
-               kDescribing);
+  cublasLtMatrixLayoutOpaque_t layout{};
+  check_status(
+      cublasLtMatrixLayoutInit(&layout, library_type(dtype), columns, rows, matrices.row_stride),
+      kDescribing);
   const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
-    check_status(
-        cublasLtMatrixLayoutSetAttribute(&operand.layout, attribute, &value, sizeof(value)),
-        kDescribing);
+    check_status(cublasLtMatrixLayoutSetAttribute(&layout, attribute, &value, sizeof(value)),
+                 kDescribing);
   };
-  std::int64_t strides = matrices.row_stride;
   if (batch > 1) {
     set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(batch));
     set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrices.batch_stride);
-    strides |= matrices.batch_stride;
   }
-  operand.alignment = common_alignment(
-      reinterpret_cast<std::uintptr_t>(matrices.data) | (strides * size_of(dtype)), 256);
-  return operand;
+  return layout;
 }
 
 cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion,
@@ -61,6 +56,18 @@ cublasLtMatmulDescOpaque_t describe(const Gemm& gemm, const Fusion& fusion,
 
 }  // namespace
 
+LtAlignments::LtAlignments(const Gemm& g, const Fusion& fusion) {
+  const auto of = [&](const void* data, const auto& matrices, DType dtype) -> std::uint32_t {
+    const std::int64_t strides = matrices.row_stride | (g.batch > 1 ? matrices.batch_stride : 0);
+    return common_alignment(reinterpret_cast<std::uintptr_t>(data) | (strides * size_of(dtype)),
+                            256);
+  };
+  a = of(g.b.data, g.b, g.dtype);
+  b = of(g.a.data, g.a, g.dtype);
+  d = of(g.c.data, g.c, g.c_dtype());
+  c = fusion.addend == nullptr ? d : of(fusion.addend, g.c, g.dtype);
+}
+
 LtProblem::LtProblem(const Gemm& g, const Fusion& fusion, cublasComputeType_t compute_type)
     : operation(describe(g, fusion, compute_type)),
       a(describe(g.b, g.dtype, g.k, g.n, g.batch)),
@@ -69,7 +76,8 @@ LtProblem::LtProblem(const Gemm& g, const Fusion& fusion, cublasComputeType_t co
       c(fusion.addend == nullptr
             ? d
             : describe(BasicMatrices<const void>{fusion.addend, g.c.row_stride, g.c.batch_stride},
-                       g.dtype, g.m, g.n, g.batch)) {}
+                       g.dtype, g.m, g.n, g.batch)),
+      alignments(g, fusion) {}
 
 std::vector<cublasLtMatmulAlgo_t> LtProblem::candidates(cublasLtHandle_t handle,
                                                         std::uint64_t workspace_bytes,
@@ -83,15 +91,15 @@ std::vector<cublasLtMatmulAlgo_t> LtProblem::candidates(cublasLtHandle_t handle,
   };
   set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes);
   set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, search.reduction_schemes);
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, std::min(a.alignment, search.most_alignment));
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, std::min(b.alignment, search.most_alignment));
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, std::min(c.alignment, search.most_alignment));
-  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, std::min(d.alignment, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, std::min(alignments.a, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, std::min(alignments.b, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, std::min(alignments.c, search.most_alignment));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, std::min(alignments.d, search.most_alignment));
 
   std::array<cublasLtMatmulHeuristicResult_t, 8> results{};
   int count = 0;
-  if (cublasLtMatmulAlgoGetHeuristic(handle, &operation, &a.layout, &b.layout, &c.layout, &d.layout,
-                                     &preference, results.size(), results.data(),
+  if (cublasLtMatmulAlgoGetHeuristic(handle, &operation, &a, &b, &c, &d, &preference,
+                                     results.size(), results.data(),
                                      &count) != CUBLAS_STATUS_SUCCESS) {
     return {};
   }

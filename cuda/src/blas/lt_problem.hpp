@@ -8,9 +8,11 @@
 
 namespace backcheck::gpu {
 
-struct LtOperand {
-  cublasLtMatrixLayoutOpaque_t layout;
-  std::uint32_t alignment;  ///< of every row, in bytes
+/// Of every row of each matrix, in bytes.
+struct LtAlignments {
+  LtAlignments(const Gemm& gemm, const Fusion& fusion);
+
+  std::uint32_t a, b, c, d;
 };
 
 /// What the heuristic may assume.
@@ -27,7 +29,8 @@ struct LtProblem {
                                                std::uint64_t workspace_bytes, LtSearch search);
 
   cublasLtMatmulDescOpaque_t operation;
-  LtOperand a, b, d, c;
+  cublasLtMatrixLayoutOpaque_t a, b, d, c;
+  LtAlignments alignments;
 };
 
 int setting(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute);

@@ -22,6 +22,8 @@ struct alignas(sizeof(Acc) * V < 16 ? sizeof(Acc) * V : 16) Values {
   }
 };
 
+using Quad = Values<float, 4>;
+
 template <class Acc, int V>
 __device__ void add_to(Values<Acc, V>& sums, const Values<Acc, V>& terms) {
 #pragma unroll
@@ -97,13 +99,6 @@ class Packet {
       memcpy(&bits, elements, sizeof(Bits));
     }
     return Packet(bits);
-  }
-
-  __device__ Packet times(Accumulator<T> factor) const {
-    Unpacked values = unpack();
-#pragma unroll
-    for (int v = 0; v < V; ++v) values[v] *= factor;
-    return of(values);
   }
 
   __device__ static void store(T* to, const Unpacked& values) {

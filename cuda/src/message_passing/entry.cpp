@@ -39,11 +39,21 @@ Direction direction_of(const SendUeRecvGradArgs& args) {
           lacks_winners(args) ? args.out_grad.shape.elements() : 0};
 }
 
+SendUeRecvArgs checked(const SendUeRecvArgs& args, bool /*has_plan*/) {
+  check(args);
+  return args;
+}
+
+SendUeRecvGradArgs checked(SendUeRecvGradArgs args, bool has_plan) {
+  check(args);
+  if (args.winners && has_plan && !can_read_winners(args)) args.winners.reset();
+  return args;
+}
+
 class Workspace {
  public:
   template <class Args>
   Workspace(const Args& args, bool has_plan, DeviceBytes buffer) : memory_(buffer) {
-    check(args);
     direction_ = direction_of(args);
     if (!direction_.walks_edges) return;
     const Graph& graph = direction_.graph;
@@ -162,8 +172,9 @@ void launch(const SendUeRecvGradArgs& args, const Workspace& workspace, const So
 }
 
 template <class Args>
-void run(const Args& args, const MessagePassingPlan* plan, DeviceBytes buffer,
+void run(const Args& given, const MessagePassingPlan* plan, DeviceBytes buffer,
          cudaStream_t stream) {
+  const Args args = checked(given, plan != nullptr);
   const Workspace workspace(args, plan != nullptr, buffer);
   require_pointers(args);
   workspace.memory().require_fit("workspace");
@@ -181,16 +192,16 @@ void run(const Args& args, const MessagePassingPlan* plan, DeviceBytes buffer,
 }  // namespace
 
 std::size_t workspace_bytes_with_plan(const SendUeRecvArgs& args) {
-  return Workspace(args, true, {}).memory().bytes();
+  return Workspace(checked(args, true), true, {}).memory().bytes();
 }
 std::size_t workspace_bytes_with_plan(const SendUeRecvGradArgs& args) {
-  return Workspace(args, true, {}).memory().bytes();
+  return Workspace(checked(args, true), true, {}).memory().bytes();
 }
 std::size_t workspace_bytes(const SendUeRecvArgs& args) {
-  return Workspace(args, false, {}).memory().bytes();
+  return Workspace(checked(args, false), false, {}).memory().bytes();
 }
 std::size_t workspace_bytes(const SendUeRecvGradArgs& args) {
-  return Workspace(args, false, {}).memory().bytes();
+  return Workspace(checked(args, false), false, {}).memory().bytes();
 }
 
 void send_ue_recv(const SendUeRecvArgs& args, const MessagePassingPlan& plan, DeviceBytes workspace,

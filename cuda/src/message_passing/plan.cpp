@@ -8,6 +8,7 @@
 #include "common/sizes.hpp"
 #include "common/status.hpp"
 #include "segments/index_range.hpp"
+#include "walk/tuning.hpp"
 
 namespace backcheck::gpu {
 namespace {
@@ -26,8 +27,11 @@ SortedGraph carve_storage(Carver& memory, const Graph& graph) {
       SortedEdges::carve(memory, edges, narrow_count("rows of x", graph.src_rows));
   const auto by_destination =
       SortedEdges::carve(memory, edges, narrow_count("rows of out", graph.dst_rows));
-  return {by_source, by_destination, EdgeRoutes::carve(memory, edges),
-          PlannedRows::over(by_source, memory), PlannedRows::over(by_destination, memory)};
+  SortedGraph sorted{by_source, by_destination, EdgeRoutes::carve(memory, edges),
+                     PlannedRows::over(by_source, memory),
+                     PlannedRows::over(by_destination, memory)};
+  sorted.sources.ranks = memory.take<std::uint8_t>(edges);
+  return sorted;
 }
 
 struct Counters {
@@ -50,10 +54,11 @@ struct Scratch {
             memory, graph.sources.routes.exist() ? graph.sources.entry_count : 0, 0)) {}
 };
 
-void plan_walk(const SortedEdges& edges, PlannedRows& planned, const Scratch& scratch,
-               PlanCounters* counters, cudaStream_t stream) {
+void plan_walk(const SortedEdges& edges, const SortedEdges& transposed, PlannedRows& planned,
+               const Scratch& scratch, PlanCounters* counters, cudaStream_t stream) {
   const PlanningScratch& planning = scratch.planning;
-  if (edges.edge_count == 0 || !plan_rows(edges, planned, planning, counters, stream)) return;
+  if (edges.edge_count == 0 || !plan_rows(edges, planned, planning, counters, stream, transposed))
+    return;
   move_edges(scratch.spare, edges, stream);
   build_routes(scratch.spare, planned.routes, planning.sort, stream);
 }
@@ -120,17 +125,20 @@ MessagePassingPlan::MessagePassingPlan(const Graph& graph, DeviceBytes storage, 
                  &pieces.counters->jumps, stream);
   }
   sort_edges_into(destinations, sources, sorted.by_destination, sort, stream);
-  plan_walk(sorted.by_source, sorted.sources, pieces, &pieces.counters->sources, stream);
-  plan_walk(sorted.by_destination, sorted.destinations, pieces, &pieces.counters->destinations,
-            stream);
+  plan_walk(sorted.by_source, sorted.by_destination, sorted.sources, pieces,
+            &pieces.counters->sources, stream);
+  plan_walk(sorted.by_destination, sorted.by_source, sorted.destinations, pieces,
+            &pieces.counters->destinations, stream);
 
   const auto counters = read_back<Counters>(pieces.counters, 0, stream);
   adopt(sorted.sources, counters.sources);
   adopt(sorted.destinations, counters.destinations);
   // Edges that come nearly sorted by source are written well enough as they are.
   if (std::cmp_less_equal(counters.jumps, sorted.by_source.edge_count / 4)) sorted.routes = {};
-  sorted.statistics = {sorted.sources.routes.exist() || sorted.destinations.routes.exist(),
-                       current_device_attribute(cudaDevAttrMultiProcessorCount)};
+  sorted.statistics = {
+      sorted.sources.routes.exist() || sorted.destinations.routes.exist(),
+      current_device_attribute(cudaDevAttrMultiProcessorCount),
+      counters.sources.unmasked <= sorted.by_source.edge_count * walk_tuning::kMostUnmaskedShare};
   sorted_ = std::make_shared<const SortedGraph>(sorted);
 }
 

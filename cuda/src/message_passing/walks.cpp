@@ -69,22 +69,20 @@ std::optional<Product> as_product(const SendUeRecvGradArgs& args) {
   return if_walk_has(*product, m);
 }
 
-/// The forward once more.
-Product finding_winners(const SendUeRecvGradArgs& args, unsigned* winners) {
-  const TensorView& x = args.messages.x;
-  return {.combination = Combination::extreme,
-          .dtype = x.dtype,
-          .width = narrow_width(x.shape.row().elements()),
-          .gathered = x.data,
-          .has_sums = true,
-          .has_weights = args.messages.y.has_value(),
-          .weights = data_of<const void>(args.messages.y),
-          .reduce_op = args.messages.reduce_op,
-          .ties = args.ties,
-          .winners = winners};
+/// The forward once more, for its winners alone.
+SendUeRecvArgs forward_of(const SendUeRecvGradArgs& args, unsigned* winners) {
+  const Shape& shape = args.out_grad.shape;
+  return {.messages = args.messages,
+          .out = {nullptr, args.out_grad.dtype, shape},
+          .winners = MutableTensorView{winners, DType::int32, shape},
+          .ties = args.ties};
 }
 
 }  // namespace
+
+bool can_read_winners(const SendUeRecvGradArgs& args) {
+  return !as_product(forward_of(args, nullptr)) || as_product(args);
+}
 
 Walks::Walks(const Product& product, const Graph& graph, bool by_source, Carver& memory)
     : product_(product),
@@ -105,7 +103,8 @@ std::optional<Walks> Walks::of(const SendUeRecvGradArgs& args, const Graph& grap
   if (!lacks_winners(args)) return Walks(*product, graph, true, memory);
   product->winners = spare;
   Walks walks(*product, graph, true, memory);
-  walks.finding_winners_.emplace(finding_winners(args, spare), walk_sizes(graph, false), memory);
+  walks.finding_winners_.emplace(as_product(forward_of(args, spare)).value_or(Product()),
+                                 walk_sizes(graph, false), memory);
   return walks;
 }
 

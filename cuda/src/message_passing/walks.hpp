@@ -9,6 +9,9 @@
 
 namespace backcheck::gpu {
 
+/// With a plan. Only a walk reads what a walk has left in `winners`.
+bool can_read_winners(const SendUeRecvGradArgs& args);
+
 /// A call's walks, and their pieces of the workspace.
 class Walks {
  public:

@@ -17,6 +17,7 @@
 // Every lane of a warp calls `visit` together, so it may shuffle.
 #pragma once
 
+#include "common/device_limits.hpp"
 #include "common/packet.cuh"
 #include "common/status.hpp"
 #include "segments/edge_sums.cuh"
@@ -176,10 +177,7 @@ void reduce_rows(const Terms& terms, const SortedEdges& edges, const Tiling& til
     shared_bytes += EdgeSums<typename Terms::Storage>::shared_bytes(tiling);
   // Long packets' heads leave too little of the 48 KiB that a block gets unasked.
   if constexpr (sizeof(typename BlockReduction<Terms>::Sums) > 64) {
-    check_status(
-        cudaFuncSetAttribute(reduce_rows_kernel<Terms>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             (tuning::kMaxBlockEdges + 2) * sizeof(Entry)),
-        "asking for shared memory");
+    allow_shared_bytes(reduce_rows_kernel<Terms>, (tuning::kMaxBlockEdges + 2) * sizeof(Entry));
   }
   reduce_rows_kernel<<<static_cast<unsigned>(tiling.blocks()), tuning::kBlockThreads, shared_bytes,
                        stream>>>(terms, edges, tiling, output, edge_output);

@@ -98,8 +98,7 @@ bool try_launch(const FusedGradient& call, cudaStream_t stream) {
   constexpr int kBytes = kTiles * TensorTile<T, kShape.side, kPiece>::kBytes;
   if (kBytes > current_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)) return false;
   auto* const kernel = walk_row_of_blocks<T, kShape.side, kShape.resident>;
-  check_status(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes),
-               "asking for shared memory");
+  allow_shared_bytes(kernel, kBytes);
   const Cut& down = call.grid.down;
   kernel<<<narrow_count("rows of blocks", down.count * call.stretches), 2 * kShape.side, kBytes,
            stream>>>(call);

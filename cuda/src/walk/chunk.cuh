@@ -12,12 +12,19 @@ __device__ inline int in_group(const WalkShape& shape) {
   return threadIdx.x & ((1 << shape.group_lanes_log2()) - 1);
 }
 
+struct WalkedRow {
+  int index;
+  int entries;
+  bool has_entries;  ///< for this group
+};
+
 /// Eight entries of a row. Each lane of an octet holds one.
 struct Chunk {
   unsigned neighbor;
   unsigned stored_at;
   unsigned position;
   int left;  ///< the row's entries from the chunk's first on; the same in all of a group's lanes
+  unsigned rank;  ///< in its neighbour's masks; see winners.hpp
 
   __device__ bool has_entry() const { return in_octet() < left; }
 

@@ -18,30 +18,31 @@ Spread spread_of(const PlannedRows& rows, const PlanStatistics& plan) {
   return !plan.is_scattered && rows.census[0] == rows.row_count ? Spread::even : Spread::uneven;
 }
 
+/// At any alignment and for any pattern, so that a workspace depends on no pointer and no data.
+bool may_have_tiles(const Product& product, const WalkSizes& sizes) {
+  for (const int alignment : {1, 4, 8, 16}) {
+    for (const Spread spread : {Spread::even, Spread::uneven}) {
+      const PatternSize size{sizes.entries, sizes.rows, sizes.neighbor_rows, spread};
+      if (WalkShape::of(product, size, alignment).tiles > 1) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 PlannedProduct::PlannedProduct(const Product& product, const WalkSizes& sizes, Carver& memory)
     : product_(product), sizes_(sizes) {
   const int entries = sizes.entries;
-  // Enough for any alignment and pattern, so that the size depends on no pointer and no data.
-  std::int64_t split_blocks = 0;
-  bool has_tiles = false;
-  for (const int alignment : {16, 8, 4, 1}) {
-    for (const Spread spread : {Spread::even, Spread::uneven}) {
-      const WalkShape shape =
-          WalkShape::of(product, {entries, sizes.rows, sizes.neighbor_rows, spread}, alignment);
-      split_blocks = std::max(split_blocks, most_split_blocks(shape, entries));
-      has_tiles |= shape.tiles > 1;
-    }
-  }
   const std::size_t accumulator = accumulator_size(product.dtype);
   if (product.has_sums) {
     const bool has_winners =
         product.combination == Combination::extreme && product.ties != Ties::all;
     const std::size_t total = accumulator + (has_winners ? sizeof(unsigned) : 0);
-    partial_sums_ = memory.take<std::byte>(split_blocks * product.width * total);
+    partial_sums_ = memory.take<std::byte>(most_split_blocks(entries) * product.width * total);
   }
-  if (product.has_dots && has_tiles) partial_dots_ = memory.take<std::byte>(entries * accumulator);
+  if (product.has_dots && may_have_tiles(product, sizes))
+    partial_dots_ = memory.take<std::byte>(entries * accumulator);
   // Under `first` the walk needs each entry's stored position, which routing hides.
   if (has_values(product) && sizes.is_permuted && entries >= kMinRoutedEntries &&
       product.ties != Ties::first) {
@@ -57,7 +58,8 @@ Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) 
       .shape = shape,
       .tasks = rows.tasks,
       .neighbors = rows.neighbors,
-      .stored_at = has_values(product_) || product_.ties != Ties::all ? rows.stored_at : nullptr,
+      .stored_at = has_values(product_) || product_.ties == Ties::first ? rows.stored_at : nullptr,
+      .ranks = rows.ranks,
       .index_shift = rows.index_shift,
       .neighbor_limit = sizes_.wraps_neighbors ? sizes_.neighbor_rows : 0,
       .partial_sums = partial_sums_,
@@ -83,11 +85,14 @@ Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) 
 
 void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan, LaunchChain& chain,
                             const int* only_if) const {
-  const WalkShape shape = WalkShape::of(
-      product_, {rows.entry_count, rows.row_count, sizes_.neighbor_rows, spread_of(rows, plan)},
-      product_.alignment());
+  const bool is_masked = plan.masks_short_rows && product_.ties != Ties::all;
+  const WalkShape shape = WalkShape::of(product_,
+                                        {rows.entry_count, rows.row_count, sizes_.neighbor_rows,
+                                         spread_of(rows, plan), rows.gathers_far, is_masked},
+                                        product_.alignment());
   Walk walk =
       walk_over(rows, in_one_wave(shape, product_.dtype, rows.census, plan.multiprocessors));
+  walk.product.masks_short_rows = is_masked;
   walk.only_if = only_if;
   const auto& [stored, walked] = rows.routes;
   if (product_.has_weights && is_routed(rows)) {

@@ -1,11 +1,14 @@
 // Sorts the rows by length, and measures how scattered the values are.
 #include <cub/block/block_radix_sort.cuh>
+#include <thrust/binary_search.h>
+#include <thrust/execution_policy.h>
 
 #include "common/numeric.cuh"
 #include "common/status.hpp"
 #include "walk/planned_rows.hpp"
 #include "walk/schedule.hpp"
 #include "walk/tuning.hpp"
+#include "walk/winners.hpp"
 
 namespace backcheck::gpu {
 namespace {
@@ -108,13 +111,30 @@ __global__ void __launch_bounds__(kWindowRows)
   }
 }
 
+__device__ void add_over_warp(int* counter, int count) {
+  count = sum_over_lanes(count, 5);
+  if (count > 0 && threadIdx.x % kWarpSize == 0) atomicAdd(counter, count);
+}
+
+__device__ unsigned rank_in_row(const SortedEdges& edges, int row, int edge) {
+  const int begin = edges.offsets[row];
+  const int count = edges.offsets[row + 1] - begin;
+  if (count > kMostMaskedEntries) return kUnmaskedRank;
+  const Link* first = edges.links + begin;
+  const Link* found = thrust::lower_bound(thrust::seq, first, first + count, edge,
+                                          [](Link link, int edge) { return link.edge < edge; });
+  return found - first;
+}
+
 /// `visits`, if there are any, get each stored entry's position and turn. It counts the spans' rows
 /// too, since a small plan's time is that of its launches.
 __global__ void split_links(SortedEdges entries, Classifier classifier, Spans spans,
                             int* span_counts, int* neighbors, int* stored_at, Link* visits,
-                            PlanCounters* counters) {
+                            SortedEdges transposed, std::uint8_t* ranks, PlanCounters* counters) {
   if (blockIdx.x < spans.count) count_turns(classifier, spans, span_counts);
   bool moved = false;
+  int jumps = 0;
+  int unmasked = 0;
   for (auto i = thread_in_grid(); i < entries.edge_count; i += threads_in_grid()) {
     const auto [neighbor, stored] = entries.links[i];
     if (neighbors != nullptr) neighbors[i] = neighbor;
@@ -122,9 +142,17 @@ __global__ void split_links(SortedEdges entries, Classifier classifier, Spans sp
     if (visits != nullptr) {
       visits[stored] = {static_cast<int>(i), classifier.turn_of(entries.rows[i])};
     }
+    if (ranks != nullptr) {
+      const unsigned rank = ranks[i] = rank_in_row(transposed, neighbor, stored);
+      unmasked += rank == kUnmaskedRank;
+    }
+    jumps +=
+        i >= kJumpEntries && abs(neighbor - entries.links[i - kJumpEntries].neighbor) > kNearRows;
     moved |= stored != i;
   }
   if (__any_sync(kFullWarp, moved) && threadIdx.x % kWarpSize == 0) atomicOr(&counters->moved, 1);
+  add_over_warp(&counters->jumps, jumps);
+  add_over_warp(&counters->unmasked, unmasked);
 }
 
 __global__ void count_far(const Link* visits, int count, PlanCounters* counters) {
@@ -134,8 +162,7 @@ __global__ void count_far(const Link* visits, int count, PlanCounters* counters)
     const auto [last_position, last_turn] = visits[i - 1];
     far += turn != last_turn || abs(position - last_position) > kNearEntries;
   }
-  far = sum_over_lanes(far, 5);
-  if (threadIdx.x % kWarpSize == 0) atomicAdd(&counters->far, far);
+  add_over_warp(&counters->far, far);
 }
 
 }  // namespace
@@ -166,7 +193,7 @@ PlanningScratch PlanningScratch::carve(Carver& memory, const WalkSizes& sizes) {
 }
 
 bool plan_rows(const SortedEdges& entries, PlannedRows& planned, const PlanningScratch& scratch,
-               PlanCounters* counters, cudaStream_t stream) {
+               PlanCounters* counters, cudaStream_t stream, const SortedEdges& transposed) {
   const Spans spans = Spans::of(planned.row_count);
   const unsigned entry_blocks = grid_for(planned.entry_count, 8 * kThreads);
   const Classifier classifier{entries.offsets, longest_short_row(planned.entry_count)};
@@ -174,7 +201,7 @@ bool plan_rows(const SortedEdges& entries, PlannedRows& planned, const PlanningS
   const bool copies = planned.index_shift == 0;
   split_links<<<std::max<unsigned>(entry_blocks, spans.count), kThreads, 0, stream>>>(
       entries, classifier, spans, scratch.span_counts, copies ? planned.neighbors : nullptr,
-      copies ? planned.stored_at : nullptr, visits, counters);
+      copies ? planned.stored_at : nullptr, visits, transposed, planned.ranks, counters);
   check_launch("split_links");
   write_tasks<<<spans.count, kWindowRows, 0, stream>>>(classifier, spans, scratch.span_counts,
                                                        planned.tasks, counters);
@@ -192,6 +219,7 @@ void adopt(PlannedRows& planned, const PlanCounters& counters) {
     planned.census[c] = counters.long_rows[c];
     planned.census[0] -= counters.long_rows[c];
   }
+  planned.gathers_far = counters.jumps > planned.entry_count / 2;
   if (counters.moved == 0) planned.stored_at = nullptr;
   if (counters.moved == 0 || counters.far <= planned.entry_count / 2) planned.routes = {};
 }

@@ -33,6 +33,7 @@ struct PlanStatistics {
   /// It is large, and its rows have their entries all over the columns.
   bool is_scattered = false;
   int multiprocessors = 0;
+  bool masks_short_rows = false;
 };
 
 struct PlannedRows {
@@ -43,8 +44,11 @@ struct PlannedRows {
   int entry_count = 0;
   int row_count = 0;
   RowCensus census{};
+  bool gathers_far = true;  ///< most entries' neighbours are far from those walked just before
   /// 1 where the two arrays interleave, as the links of SortedEdges.
   int index_shift = 0;
+  /// [entry_count], in an order that the gradient of an extreme walks: see winners.hpp.
+  std::uint8_t* ranks = nullptr;
 
   static PlannedRows carve(Carver& memory, const WalkSizes& sizes);
   /// It reads the links of `edges`, which must last as long.
@@ -53,6 +57,8 @@ struct PlannedRows {
 
 struct PlanCounters {
   int long_rows[kRowClasses];  // NOLINT(modernize-avoid-c-arrays): written on the device
+  int jumps;                   ///< entries whose neighbour is far from that of one a little earlier
+  int unmasked;                ///< entries that have no rank
   int moved;                   ///< nonzero unless the entries are in stored order
   int far;                     ///< entries that are walked long before or after the one stored next
 };
@@ -66,9 +72,9 @@ struct PlanningScratch {
 
 /// Fills the arrays of `planned` but for its routes, and counts into `counters`, which start as
 /// zeros on the device. There is at least one entry. It returns whether routes are worth building;
-/// only a large pattern waits for the stream to see.
+/// only a large pattern waits for the stream to see. `transposed` is for `ranks`.
 bool plan_rows(const SortedEdges& entries, PlannedRows& planned, const PlanningScratch& scratch,
-               PlanCounters* counters, cudaStream_t stream);
+               PlanCounters* counters, cudaStream_t stream, const SortedEdges& transposed = {});
 
 /// Takes the census, and drops the arrays that the counters show not to be needed.
 void adopt(PlannedRows& planned, const PlanCounters& counters);

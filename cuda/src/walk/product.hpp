@@ -42,6 +42,7 @@ struct Product {
   /// Unless it is `all`, an extreme writes `winners`, and its gradient reads them.
   Ties ties = Ties::all;
   unsigned* winners = nullptr;
+  bool masks_short_rows = false;  ///< the plan decides; see winners.hpp
 
   /// The largest power of two, up to 16, that divides the dense matrices' addresses.
   int alignment() const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/packet.cuh"
-#include "walk/product.hpp"
+#include "walk/winners.cuh"
 
 namespace backcheck::gpu {
 
@@ -62,11 +62,13 @@ template <class T>
 struct ExtremeAndWinners {
   struct Total {
     float best;
-    unsigned winners;  ///< their number under `split`, and under `first` the lowest
+    /// Under `first` the lowest: its rank in a masked row, or else where it is stored. Under
+    /// `split` their mask, or else their number.
+    unsigned winners;
   };
 
   __device__ static unsigned none(const Product& product) {
-    return product.ties == Ties::split ? 0 : ~0U;
+    return product.ties == Ties::first ? ~0U : 0;
   }
   __device__ static Total identity(const Product& product) { return {-INFINITY, none(product)}; }
 
@@ -74,21 +76,22 @@ struct ExtremeAndWinners {
     const float best = extreme_of(a.best, b.best, false);
     const unsigned of_a = a.best == best ? a.winners : none(product);
     const unsigned of_b = b.best == best ? b.winners : none(product);
-    return {best, product.ties == Ties::split ? of_a + of_b : min(of_a, of_b)};
+    return {best, product.ties == Ties::first ? min(of_a, of_b) : of_a + of_b};
   }
 
   template <int V>
   __device__ static void store(const Product& product, int row, int column, int count,
                                const Values<Total, V>& totals) {
+    const bool is_rank = product.ties == Ties::first && is_masked(product, count);
     Values<float, V> bests;
     Values<unsigned, V> winners;
 #pragma unroll
     for (int v = 0; v < V; ++v) {
       bests[v] = totals[v].best;
-      winners[v] = isnan(bests[v]) ? none(product) : totals[v].winners;
+      winners[v] = totals[v].winners;
+      if (is_rank) winners[v] = winners[v] == ~0U ? 0 : 1U << winners[v];
     }
-    *reinterpret_cast<Values<unsigned, V>*>(row_at(product.winners + column, row, product.width)) =
-        winners;
+    store_winners(product, row, column, count, winners);
     if (product.sums != nullptr) Extreme<T>::store(product, row, column, count, bests);
   }
 };

@@ -1,11 +1,16 @@
 #include "walk/schedule.hpp"
 
+#include <optional>
+
 #include "walk/tuning.hpp"
 
 namespace backcheck::gpu {
 namespace {
 
 using namespace walk_tuning;
+
+constexpr int kTwoLines = 2 * kLineBytes;
+constexpr int kMostSlicesLog2 = 2;
 
 int chain_log2_for(std::int64_t octet_visits) {
   return std::clamp(ceil_log2(ceil_div(octet_visits, kBusyOctets)), kMinChainLog2, kMaxChainLog2);
@@ -24,21 +29,29 @@ int packet_for(const Product& product, int alignment) {
   return 1;
 }
 
+std::int64_t row_bytes_of(const Product& product) {
+  return static_cast<std::int64_t>(product.width * size_of(product.dtype));
+}
+
+bool only_adds(const Product& product) {
+  return product.combination == Combination::weighted && !product.has_dots;
+}
+
 /// All rows for one narrow tile come first, so that L2 holds more of the gathered ones. 0 if that
 /// would not pay for reading the pattern again.
 int narrowed_tile_bytes(const Product& product, const PatternSize& size, bool is_wide) {
-  constexpr int kTwoLines = 2 * kLineBytes;
-  const auto row_bytes = static_cast<std::int64_t>(product.width * size_of(product.dtype));
+  const std::int64_t row_bytes = row_bytes_of(product);
   const int uses = size.entries / std::max(size.neighbor_rows, 1);
-  const bool is_reused = row_bytes * size.neighbor_rows >= kCachedBytes && uses >= kSomeUses;
-  const bool adds = product.combination == Combination::weighted;
-  if (product.has_dots || (adds && !is_wide)) {
-    return is_reused && uses >= kManyUses ? 2 * kTwoLines : 0;
+  const bool misses = size.gathers_far && row_bytes * size.neighbor_rows >= kCachedBytes;
+  if (product.has_dots || (only_adds(product) && !is_wide)) {
+    return misses && uses >= kManyUses ? 2 * kTwoLines : 0;
   }
-  if (adds && !is_reused) return 0;
+  if (only_adds(product) && !misses) return 0;
+  if (size.is_masked && uses < kFewUses) return 0;
   if (row_bytes % kLineBytes == 0) {
-    // The gradient of an extreme gathers from two matrices.
-    return product.combination == Combination::winning ? kLineBytes : kTwoLines;
+    // With no masks, the gradient of an extreme gathers from two matrices.
+    const bool gathers_twice = product.combination == Combination::winning && !size.is_masked;
+    return gathers_twice && size.gathers_far ? kLineBytes : kTwoLines;
   }
   // A line that two tiles share is fetched twice.
   const bool tile_is_cached = std::int64_t{kTwoLines} * size.neighbor_rows <= kCachedBytes;
@@ -46,20 +59,38 @@ int narrowed_tile_bytes(const Product& product, const PatternSize& size, bool is
   return repays && row_bytes > std::int64_t{2} * kTwoLines ? kTwoLines : 0;
 }
 
+/// For rows that share most neighbours: an octet for each, and teams only for unusually long ones.
+/// Dots would have to take the tiles in turn.
+std::optional<WalkShape> sharing_shape(const Product& product, const PatternSize& size,
+                                       int packet) {
+  constexpr int kLanePackets = 2;
+  const auto tiles = static_cast<int>(ceil_div(product.width, packet * kLanePackets * kOctet));
+  const std::int64_t average = size.entries / size.rows;
+  if (!only_adds(product) || packet * size_of(product.dtype) != kWideBytes || tiles == 1 ||
+      average < kShortAverage || average * kMostPlacesToShare < size.neighbor_rows ||
+      ceil_div(size.rows, kWalkThreads / kOctet) * tiles < kMinSharingBlocks) {
+    return {};
+  }
+  const int chain_log2 =
+      std::clamp(ceil_log2(2 * average), chain_log2_for(size.entries), kMaxChainLog2);
+  return WalkShape{.packet = packet,
+                   .lane_packets = kLanePackets,
+                   .chain_log2 = chain_log2,
+                   .tiles = tiles,
+                   .is_lean = size_of(product.dtype) == 2};
+}
+
 int split_chain_log2(const WalkShape& shape) {
   return std::max(shape.chain_log2, kMinSplitChainLog2);
 }
 
-}  // namespace
-
-WalkShape WalkShape::of(const Product& product, const PatternSize& size, int alignment) {
-  WalkShape shape{};
-  shape.packet = packet_for(product, alignment);
+/// `tile_bytes` is 0 for as wide a tile as the registers hold.
+WalkShape shape_of(const Product& product, const PatternSize& size, int packet, int tile_bytes) {
+  WalkShape shape{.packet = packet};
   const auto element = static_cast<int>(size_of(product.dtype));
   const bool is_wide = shape.packet * element == kWideBytes;
   const int packets = product.width / shape.packet;
   int octets_log2 = ceil_log2(ceil_div(packets, kOctet));
-  const int tile_bytes = narrowed_tile_bytes(product, size, is_wide);
   const int most_log2 = ceil_log2(tile_bytes / (kOctet * shape.packet * element));
   shape.is_narrowed = tile_bytes > 0 && most_log2 < octets_log2;
   if (shape.is_narrowed) octets_log2 = most_log2;
@@ -88,9 +119,26 @@ WalkShape WalkShape::of(const Product& product, const PatternSize& size, int ali
     lane_log2 = std::min(octets_log2, 1);
   }
   shape.lane_packets = 1 << lane_log2;
-  shape.slices_log2 = std::min(octets_log2 - lane_log2, 2);
+  shape.slices_log2 = std::min(octets_log2 - lane_log2, kMostSlicesLog2);
   shape.tiles = static_cast<int>(ceil_div(packets, shape.lane_packets << shape.group_lanes_log2()));
   shape.chain_log2 = chain_log2_for(std::int64_t{size.entries} << shape.slices_log2);
+  return shape;
+}
+
+}  // namespace
+
+WalkShape WalkShape::of(const Product& product, const PatternSize& size, int alignment) {
+  const int packet = packet_for(product, alignment);
+  if (const auto sharing = sharing_shape(product, size, packet)) return *sharing;
+  const bool is_wide = packet * size_of(product.dtype) == kWideBytes;
+  const WalkShape shape =
+      shape_of(product, size, packet, narrowed_tile_bytes(product, size, is_wide));
+  // Where L2 has all the rows, idle lanes cost more than further tiles.
+  const double filled = static_cast<double>(product.width) / shape.tiles / shape.tile_columns();
+  if (only_adds(product) && filled < kLeastFilled && size.entries >= kMinEntriesToFill &&
+      row_bytes_of(product) * size.neighbor_rows < kCachedBytes) {
+    return shape_of(product, size, packet, is_wide ? kTwoLines : kLineBytes);
+  }
   return shape;
 }
 
@@ -144,8 +192,15 @@ WalkShape in_one_wave(const WalkShape& shape, DType dtype, const RowCensus& cens
   return gains ? longer : shape;
 }
 
-std::int64_t most_split_blocks(const WalkShape& shape, int entry_count) {
-  return 2 * std::int64_t{entry_count} >> (split_chain_log2(shape) + shape.block_groups_log2());
+std::int64_t most_split_blocks(int entry_count) {
+  std::int64_t most = 0;
+  for (int slices_log2 = 0; slices_log2 <= kMostSlicesLog2; ++slices_log2) {
+    const WalkShape shape{.slices_log2 = slices_log2,
+                          .chain_log2 = chain_log2_for(std::int64_t{entry_count} << slices_log2)};
+    most = std::max(most, 2 * std::int64_t{entry_count} >>
+                              (split_chain_log2(shape) + shape.block_groups_log2()));
+  }
+  return most;
 }
 
 }  // namespace backcheck::gpu

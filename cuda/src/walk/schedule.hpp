@@ -26,6 +26,8 @@ struct PatternSize {
   int rows;
   int neighbor_rows;
   Spread spread = Spread::uneven;
+  bool gathers_far = true;  ///< see PlannedRows
+  bool is_masked = false;   ///< see winners.hpp
 };
 
 struct WalkShape {
@@ -40,6 +42,7 @@ struct WalkShape {
   /// `alignment` is that of the dense matrices, in bytes.
   static WalkShape of(const Product& product, const PatternSize& size, int alignment);
 
+  int tile_columns() const { return packet * lane_packets << group_lanes_log2(); }
   __host__ __device__ int group_lanes_log2() const { return kOctetLog2 + slices_log2; }
   __host__ __device__ int block_groups_log2() const {
     return kWalkThreadsLog2 - group_lanes_log2();
@@ -75,7 +78,8 @@ struct Schedule {
 WalkShape in_one_wave(const WalkShape& shape, DType dtype, const RowCensus& census,
                       int multiprocessors);
 
-/// The most blocks that the split rows of any pattern with this many entries can have.
-std::int64_t most_split_blocks(const WalkShape& shape, int entry_count);
+/// The most blocks that the split rows of any pattern with this many entries can have, in any
+/// shape.
+std::int64_t most_split_blocks(int entry_count);
 
 }  // namespace backcheck::gpu

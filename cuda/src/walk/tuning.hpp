@@ -38,12 +38,21 @@ inline constexpr int kWaveEighths = 12;
 inline constexpr int kLongChainWaveEighths = 9;
 inline constexpr int kLongChainLog2 = 7;
 
-/// A gathered matrix past what L2 holds goes a few cache lines of columns at a time, if each of its
-/// rows is used so often. Dots and narrow packets pay more for each tile, and need many uses.
-inline constexpr std::int64_t kCachedBytes = 40 << 20;
-inline constexpr int kSomeUses = 12;
+/// A gathered matrix past what L2 holds goes a few cache lines of columns at a time, if its rows
+/// are gathered from all over. Dots and narrow packets pay more for each tile, and need many uses
+/// of each row. Masks need a few.
+inline constexpr std::int64_t kCachedBytes = 30 << 20;
+inline constexpr int kFewUses = 8;
 inline constexpr int kManyUses = 32;
 inline constexpr int kLineBytes = 128;
+/// An entry jumps if its neighbour is over so many rows from that of the one so many entries back.
+/// That is a prime, so that in rows of one length it is at another place.
+inline constexpr int kNearRows = 2048;
+inline constexpr int kJumpEntries = 1021;
+
+/// From so many entries on, tiles that would be emptier than this are cut narrower.
+inline constexpr int kMinEntriesToFill = 1 << 18;
+inline constexpr double kLeastFilled = 0.62;
 
 /// A kernel's registers go to gathers in flight, or in a lean one to more blocks.
 struct KernelTuning {
@@ -64,6 +73,14 @@ struct KernelTuning {
 /// In a min or max, the blocks on a multiprocessor. A forward with no winners has one more, and a
 /// gradient with weights one fewer.
 inline constexpr int kExtremeBlocks = 4;
+/// Short rows are masked (see winners.hpp) unless more of the entries than this are in long ones.
+inline constexpr double kMostUnmaskedShare = 0.5;
+
+/// A pattern with an entry in at least one of so many places has rows that share most neighbours.
+inline constexpr int kMostPlacesToShare = 128;
+/// If that leaves this many blocks, each takes one narrow tile of many rows, so that L1 serves
+/// them.
+inline constexpr int kMinSharingBlocks = 256;
 
 /// Arrays up to this size are fetched into L2 as the kernel starts, by this many blocks.
 /// Arrays of 8 MiB lose up to 13% by it.

@@ -5,7 +5,8 @@
 // way from either to the other is two passes through shared memory, whose stores are all coalesced:
 // one sorts each tile by the tile that its values go to, and one collects each tile from those
 // runs. Letting the walk write into the sorted tiles would save a pass, and cost half as much again
-// in scattered stores.
+// in scattered stores. The buckets of segments/edge_routes.hpp make a backward with one weight an
+// edge 8 to 78% slower than this; but for results of several values they need no second array.
 #pragma once
 
 #include <backcheck/core/dtype.hpp>

@@ -10,7 +10,7 @@
 //   Columns, kPackets      a lane's part of a dense row
 //   Reduction, Totals      see reductions.cuh; a Total for each element of a packet
 //   kHasRows               whether it has results for rows, or only for entries
-//   Terms(walk, columns, row, has_entries)
+//   Terms(walk, columns, row)
 //   visit(chunk, totals)   every lane of a warp calls it together, so it may shuffle
 #pragma once
 
@@ -45,7 +45,8 @@ class GroupWalk {
     }
     row_ = loaded.x;
     first_ = static_cast<unsigned>(loaded.y) + skipped + in_octet();
-    count_ = loaded.z - skipped;
+    entries_ = loaded.z;
+    count_ = entries_ - skipped;
     if (product_.row_counts != nullptr && row_ >= 0 &&
         (skipped | in_group(walk.shape) | blockIdx.y) == 0) {
       product_.row_counts[row_] = count_;
@@ -59,7 +60,7 @@ class GroupWalk {
     release_next_kernel();
 
     const Columns columns(walk_, tile);
-    const Terms terms(walk_, columns, row_, count_ > 0);
+    Terms terms(walk_, columns, {row_, entries_, count_ > 0});
     Totals totals[P];
 #pragma unroll
     for (int p = 0; p < P; ++p) totals[p] = Totals::filled(Reduction::identity(product_));
@@ -79,7 +80,7 @@ class GroupWalk {
     const unsigned at = position << walk_.index_shift;
     return {exists ? __ldg(walk_.neighbors + at) : 0U,
             exists && walk_.stored_at != nullptr ? __ldg(walk_.stored_at + at) : position, position,
-            left};
+            left, exists && walk_.ranks != nullptr ? __ldg(walk_.ranks + position) : 0U};
   }
 
   __device__ Totals combined(const Totals& a, const Totals& b) const {
@@ -131,7 +132,8 @@ class GroupWalk {
   const Walk& walk_;
   const Product& product_;
   int team_log2_;
-  int row_;         ///< -1 past a bin's last row
+  int row_;  ///< -1 past a bin's last row
+  int entries_;
   unsigned first_;  ///< the position of this lane's first entry
   int count_;       ///< the row's entries from this group's first chunk on; may be negative
 };

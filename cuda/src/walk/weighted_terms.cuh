@@ -18,11 +18,11 @@ class WeightedTerms {
   static constexpr int kPackets = P;
   static constexpr bool kHasRows = kSums;
 
-  __device__ WeightedTerms(const Walk& walk, const Columns& columns, int row, bool has_entries)
+  __device__ WeightedTerms(const Walk& walk, const Columns& columns, WalkedRow row)
       : walk_(walk), columns_(columns), gathered_(columns.in(walk.product.gathered)) {
 #pragma unroll
     for (int p = 0; p < P && kDots; ++p) {
-      own_[p] = columns.own(walk.product, row, p, has_entries).unpack();
+      own_[p] = columns.own(walk.product, row.index, p, row.has_entries).unpack();
     }
   }
 

@@ -1,62 +1,25 @@
 // The gradient of extremes.cu: each entry passes on the columns in which its message won.
 #include "walk/launch.cuh"
+#include "walk/words.cuh"
 
 namespace backcheck::gpu {
 namespace {
 
-/// The words of a packet, to compare and to mask without unpacking it.
-template <class T, int V>
-struct Words {
-  using Row = Packet<T, V>;
-  static constexpr int kCount = (sizeof(Row) + 3) / 4;
+/// What the forward has left; see winners.hpp.
+enum class Table : std::uint8_t { none, words, masks };
 
-  unsigned at[kCount] = {};
-
-  __device__ explicit Words(const Row& packet) { memcpy(at, &packet, sizeof(packet)); }
-
-  /// All ones in each element that is equal, as a number, to the other's.
-  __device__ void compare(const Words& other) {
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if constexpr (sizeof(T) == 4) {
-        at[i] = __uint_as_float(at[i]) == __uint_as_float(other.at[i]) ? ~0U : 0;
-      } else {
-        std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162> a, b;
-        memcpy(&a, at + i, sizeof(a));
-        memcpy(&b, other.at + i, sizeof(b));
-        at[i] = __heq2_mask(a, b) & (V == 1 ? 0xffffU : ~0U);
-      }
-    }
-  }
-
-  __device__ bool any() const {
-    unsigned all = 0;
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) all |= at[i];
-    return all != 0;
-  }
-
-  __device__ Row packet() const {
-    Row packet;
-    memcpy(&packet, at, sizeof(packet));
-    return packet;
-  }
-
-  /// Selected, not multiplied: a loser gives 0 even beside an infinity.
-  __device__ auto select(const Row& values) const {
-    Words selected(values);
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) selected.at[i] &= at[i];
-    return selected.packet().unpack();
-  }
-};
-
-/// Gathering the gradient only for a winner saves bytes, but the second wait costs up to 50%.
-template <class T, int V, int P, int kBatch, bool kBreaksTies, bool kIsWeighted>
+/// An entry of a masked row reads its columns. Any other compares its message with the extreme.
+template <class T, int V, int P, int kBatch, Table kTable, bool kIsWeighted>
 class WinningTerms {
   using Row = Packet<T, V>;
-  using Mask = Words<T, V>;
+  using Packed = Words<T, V>;
   using Winners = Values<unsigned, V>;
+  static constexpr bool kBreaksTies = kTable != Table::none;
+  static constexpr bool kAlwaysReadsOwn = kTable != Table::masks || kIsWeighted;
+  /// The winners take as many registers again, and more in pairs of 16-bit values.
+  static constexpr int kCompared = !kBreaksTies                        ? kBatch
+                                   : sizeof(T) == 2 && V == 2 && P > 1 ? 1
+                                                                       : kBatch / 2;
 
  public:
   using Columns = LaneColumns<T, V, P>;
@@ -65,73 +28,170 @@ class WinningTerms {
   static constexpr int kPackets = P;
   static constexpr bool kHasRows = true;
 
-  __device__ WinningTerms(const Walk& walk, const Columns& columns, int row, bool has_entries)
+  __device__ WinningTerms(const Walk& walk, const Columns& columns, WalkedRow row)
       : walk_(walk),
         product_(walk.product),
         columns_(columns),
         gathered_(columns.in(product_.gathered)),
-        extremes_(columns.in(product_.extremes)) {
-#pragma unroll
-    for (int p = 0; p < P; ++p) own_[p] = columns.own(product_, row, p, has_entries);
+        row_(row.index) {
+    if (kAlwaysReadsOwn) load_own(row.has_entries);
   }
 
-  __device__ void visit(const Chunk& chunk, Totals (&sums)[P]) const {
-    const T stored = kIsWeighted ? chunk.weight<T>(product_) : T{};
-    float dots[kOctet] = {};
+  __device__ void visit(const Chunk& chunk, Totals (&sums)[P]) {
+    Visit visit{chunk, kIsWeighted ? chunk.weight<T>(product_) : T{}, sums};
+    if constexpr (kTable == Table::masks) {
+      const auto of_octet = [](bool is_set) {
+        return __ballot_sync(kFullWarp, is_set) >> (threadIdx.x % kWarpSize - in_octet()) & 0xff;
+      };
+      const unsigned unmasked = of_octet(chunk.rank == kUnmaskedRank);
+      pass_masked(visit, of_octet(chunk.has_entry()) & ~unmasked);
+      compare_each(visit, unmasked);
+    } else {
 #pragma unroll
-    for (int first = 0; first < kOctet; first += kBatch) {
-      if (first > 0 && !__any_sync(kFullWarp, chunk.left > first)) break;
-      int neighbors[kBatch];
-      float weights[kBatch];
-      Row masks[kBatch][P];
-      Row gradients[kBatch][P];
-      Winners winners[kBatch][P];
+      for (int first = 0; first < kOctet; first += kCompared) {
+        if (first > 0 && !__any_sync(kFullWarp, chunk.left > first)) break;
+        Pick picks[kCompared];
 #pragma unroll
-      for (int u = 0; u < kBatch; ++u) {
-        neighbors[u] = Chunk::of_entry(first + u, chunk.neighbor);
-        columns_.gather(masks[u], extremes_, neighbors[u], first + u < chunk.left);
-        columns_.gather(gradients[u], gathered_, neighbors[u], first + u < chunk.left);
-      }
-#pragma unroll
-      for (int u = 0; u < kBatch; ++u) {
-        weights[u] = kIsWeighted ? Chunk::of_entry(first + u, widen(stored)) : 1;
-#pragma unroll
-        for (int p = 0; p < P; ++p) {
-          Mask mask(masks[u][p]);
-          mask.compare(Mask(kIsWeighted ? own_[p].times(weights[u]) : own_[p]));
-          masks[u][p] = mask.packet();
-          const bool wins = mask.any() && columns_.inside[p] && first + u < chunk.left;
-          winners[u][p] = kBreaksTies && wins ? winners_at(neighbors[u], p) : Winners{};
-        }
-      }
-#pragma unroll
-      for (int u = 0; u < kBatch; ++u) {
-        const unsigned edge = kBreaksTies ? Chunk::of_entry(first + u, chunk.stored_at) : 0;
-#pragma unroll
-        for (int p = 0; p < P; ++p) {
-          // A weight or an operand may be infinite, so they meet only the shares that are not 0.
-          Totals shares =
-              Mask(masks[u][p]).select(kIsWeighted ? Row::of(Totals::filled(1)) : gradients[u][p]);
-          if (kBreaksTies) break_ties(shares, winners[u][p], edge);
-          const Totals gradient = gradients[u][p].unpack();
-          const Totals own = own_[p].unpack();
-#pragma unroll
-          for (int v = 0; v < V; ++v) {
-            if constexpr (!kIsWeighted) {
-              sums[p][v] += shares[v];
-            } else if (shares[v] != 0) {
-              const float passed = kBreaksTies ? shares[v] * gradient[v] : gradient[v];
-              sums[p][v] += passed * weights[u];
-              dots[first + u] += passed * own[v];
-            }
-          }
-        }
+        for (int u = 0; u < kCompared; ++u) picks[u] = {first + u, first + u < chunk.left};
+        compare(visit, picks);
       }
     }
-    if (kIsWeighted && product_.has_dots) write_dots<T>(walk_, columns_.tile, chunk, dots);
+    if (kIsWeighted && product_.has_dots) write_dots<T>(walk_, columns_.tile, chunk, visit.dots);
   }
 
  private:
+  struct Visit {
+    const Chunk& chunk;
+    T own_weight;
+    Totals (&sums)[P];
+    float dots[kOctet] = {};
+
+    __device__ float weight(int entry) const {
+      return kIsWeighted ? Chunk::of_entry(entry, widen(own_weight)) : 1;
+    }
+  };
+
+  struct Pick {
+    int entry;
+    bool exists;
+  };
+
+  __device__ void load_own(bool exists) {
+#pragma unroll
+    for (int p = 0; p < P; ++p) own_[p] = columns_.own(product_, row_, p, exists);
+  }
+
+  /// These two take a bit for each of the chunk's entries.
+  __device__ void pass_masked(Visit& visit, unsigned entries) const {
+    const Chunk& chunk = visit.chunk;
+    const bool splits = product_.ties == Ties::split;
+    const unsigned own_place = first_mask_plane(product_) * 8 + chunk.rank;
+#pragma unroll
+    for (int first = 0; first < kOctet; first += kBatch) {
+      if (!__any_sync(kFullWarp, entries >> first != 0)) break;
+      Row gradients[kBatch][P];
+      PlaneBytes<V> masks[kBatch][P];
+      PlaneBytes<V> counts[kBatch][P];
+#pragma unroll
+      for (int u = 0; u < kBatch; ++u) {
+        const bool exists = (entries >> (first + u) & 1) != 0;
+        const int neighbor = Chunk::of_entry(first + u, chunk.neighbor);
+        const std::uint8_t* planes = planes_of(product_, neighbor, columns_.first);
+        const std::uint8_t* plane =
+            row_at(planes, Chunk::of_entry(first + u, own_place) / 8, product_.width);
+#pragma unroll
+        for (int p = 0; p < P; ++p) {
+          const bool loads = exists && columns_.inside[p];
+          masks[u][p] = PlaneBytes<V>::load(plane + p * Columns::kStride, loads);
+          counts[u][p] = PlaneBytes<V>::load(planes + p * Columns::kStride, loads && splits);
+        }
+        columns_.gather(gradients[u], gathered_, neighbor, exists);
+      }
+#pragma unroll
+      for (int u = 0; u < kBatch; ++u) {
+        const unsigned bit = Chunk::of_entry(first + u, own_place) % 8;
+        const float weight = visit.weight(first + u);
+#pragma unroll
+        for (int p = 0; p < P; ++p) {
+          Totals shares = shares_of(masks[u][p].template where<T>(bit), gradients[u][p]);
+          if (splits && __any_sync(kFullWarp, masks[u][p].is_shared(bit, counts[u][p]))) {
+            split(shares, [&](int v) { return counts[u][p].byte(v); });
+          }
+          add(shares, gradients[u][p], own_[p], weight, visit.sums[p], visit.dots[first + u]);
+        }
+      }
+    }
+  }
+
+  __device__ void compare_each(Visit& visit, unsigned pending) {
+    if (!__any_sync(kFullWarp, pending != 0)) return;
+    if (!kAlwaysReadsOwn) load_own(pending != 0);
+#pragma unroll 1
+    do {
+      Pick picks[kCompared];
+#pragma unroll
+      for (Pick& pick : picks) {
+        pick = {__ffs(pending) - 1, pending != 0};
+        pending &= pending - 1;
+      }
+      compare(visit, picks);
+    } while (__any_sync(kFullWarp, pending != 0));
+  }
+
+  /// Gathering the gradient only for a winner saves bytes, but the second wait costs up to 50%.
+  __device__ void compare(Visit& visit, const Pick (&picks)[kCompared]) const {
+    const Chunk& chunk = visit.chunk;
+    const T* const extremes_at = columns_.in(product_.extremes);
+    int neighbors[kCompared];
+    Row extremes[kCompared][P];
+    Row gradients[kCompared][P];
+#pragma unroll
+    for (int u = 0; u < kCompared; ++u) {
+      neighbors[u] = Chunk::of_entry(picks[u].entry, chunk.neighbor);
+      columns_.gather(extremes[u], extremes_at, neighbors[u], picks[u].exists);
+      columns_.gather(gradients[u], gathered_, neighbors[u], picks[u].exists);
+    }
+    float weights[kCompared];
+    Packed wins[kCompared][P];
+    Winners winners[kCompared][P];
+#pragma unroll
+    for (int u = 0; u < kCompared; ++u) {
+      weights[u] = visit.weight(picks[u].entry);
+#pragma unroll
+      for (int p = 0; p < P; ++p) {
+        wins[u][p] = Packed(extremes[u][p]).equals(message(own_[p], weights[u]));
+        const bool loads = kBreaksTies && wins[u][p].any() && picks[u].exists && columns_.inside[p];
+        winners[u][p] = loads ? winners_at(neighbors[u], p) : Winners{};
+      }
+    }
+#pragma unroll
+    for (int u = 0; u < kCompared; ++u) {
+      const unsigned edge = kBreaksTies ? Chunk::of_entry(picks[u].entry, chunk.stored_at) : 0;
+      float dot = 0;
+#pragma unroll
+      for (int p = 0; p < P; ++p) {
+        Totals shares = shares_of(wins[u][p], gradients[u][p]);
+        if (kBreaksTies) break_ties(shares, winners[u][p], edge);
+        add(shares, gradients[u][p], own_[p], weights[u], visit.sums[p], dot);
+      }
+#pragma unroll
+      for (int entry = 0; entry < kOctet && kIsWeighted; ++entry) {
+        // A branch would become an index, and put the dots in local memory.
+        visit.dots[entry] += entry == picks[u].entry ? dot : -0.0F;
+      }
+    }
+  }
+
+  __device__ static Packed message(const Row& own, float weight) {
+    if (!kIsWeighted) return Packed(own);
+    return Packed(own).times_plus(Packed::word_of(weight), Packed::word_of(-0.0F));
+  }
+
+  /// Selected, not multiplied: a loser gives 0 even beside an infinity. With weights it gives 1.
+  __device__ static Totals shares_of(const Packed& wins, const Row& gradient) {
+    return (wins & (kIsWeighted ? Packed::filled(Packed::word_of(1)) : Packed(gradient))).unpack();
+  }
+
   __device__ Winners winners_at(int neighbor, int p) const {
     const unsigned* first = product_.winners + columns_.first + p * Columns::kStride;
     return *reinterpret_cast<const Winners*>(row_at(first, neighbor, product_.width));
@@ -146,17 +206,35 @@ class WinningTerms {
     unsigned all = 0;
 #pragma unroll
     for (int v = 0; v < V; ++v) all |= winners[v];
-    if (all <= 1) return;
+    if (all > 1) split(shares, [&](int v) { return winners[v]; });
+  }
+
+  __device__ static void split(Totals& shares, auto count_of) {
 #pragma unroll
-    for (int v = 0; v < V; ++v) shares[v] *= reciprocal<float>(max(winners[v], 1U));
+    for (int v = 0; v < V; ++v) shares[v] *= reciprocal<float>(max(count_of(v), 1U));
+  }
+
+  /// A weight or an operand may be infinite, so they meet only the shares that are not 0.
+  __device__ static void add(const Totals& shares, const Row& gradient_row, const Row& own_row,
+                             float weight, Totals& sums, float& dot) {
+    if (!kIsWeighted) return add_to(sums, shares);
+    const Totals gradient = gradient_row.unpack();
+    const Totals own = own_row.unpack();
+#pragma unroll
+    for (int v = 0; v < V; ++v) {
+      if (shares[v] == 0) continue;
+      const float passed = kBreaksTies ? shares[v] * gradient[v] : gradient[v];
+      sums[v] += passed * weight;
+      dot += passed * own[v];
+    }
   }
 
   const Walk& walk_;
   const Product& product_;
   const Columns& columns_;
   const T* gathered_;
-  const T* extremes_;
-  Row own_[P];
+  int row_;
+  Row own_[P] = {};
 };
 
 template <class T, int V, int P, bool kIsWeighted>
@@ -165,11 +243,16 @@ void launch_with(const Walk& walk, LaunchChain& chain) {
   constexpr int kBatch = KernelTuning::of(sizeof(T), V, P, true).batch;
   constexpr int kBlocks = kIsWeighted ? kExtremeBlocks - 1 : kExtremeBlocks;
   if (walk.product.ties == Ties::all) {
-    return launch_terms<WinningTerms<T, V, P, kBatch, false, kIsWeighted>, kBlocks>(walk, chain);
+    return launch_terms<WinningTerms<T, V, P, kBatch, Table::none, kIsWeighted>, kBlocks>(walk,
+                                                                                          chain);
   }
-  // The winners take as many registers again, and more in pairs of 16-bit values.
-  constexpr int kFewer = sizeof(T) == 2 && V == 2 ? 1 : kBatch / 2;
-  launch_terms<WinningTerms<T, V, P, kFewer, true, kIsWeighted>, kBlocks>(walk, chain);
+  if (!walk.product.masks_short_rows) {
+    return launch_terms<WinningTerms<T, V, P, kBatch, Table::words, kIsWeighted>, kBlocks>(walk,
+                                                                                           chain);
+  }
+  // The rows are short, so more blocks gain more than more gathers in flight.
+  constexpr int kFewer = std::max(kBatch / 2, 2);
+  launch_terms<WinningTerms<T, V, P, kFewer, Table::masks, kIsWeighted>, kBlocks>(walk, chain);
 }
 
 }  // namespace

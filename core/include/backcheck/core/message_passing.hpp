@@ -37,8 +37,8 @@ struct SendUeRecvArgs {
   Messages messages;
   MutableTensorView out;                         ///< [M, F...]
   std::optional<MutableTensorView> dst_count{};  ///< [M], int32
-  /// [M, F...], int32, for `min` and `max`; it spares the backward a pass. Under `split` it gets
-  /// the number of each element's winners, and under `first` the lowest winning edge, or -1.
+  /// [M, F...], int32, for `min` and `max`; it speeds up the backward. What it gets is private, and
+  /// parts of it may be left as they were.
   std::optional<MutableTensorView> winners{};
   Ties ties = Ties::all;  ///< `split` or `first`, if there are `winners`
 };
@@ -51,7 +51,8 @@ struct SendUeRecvGradArgs {
   Ties ties = Ties::all;
   std::optional<MutableTensorView> x_grad{};  ///< in x's shape; not computed if absent
   std::optional<MutableTensorView> y_grad{};  ///< in y's shape; not computed if absent
-  std::optional<TensorView> winners{};        ///< the forward's, under the same `ties`
+  /// The forward's, under the same `ties`. Both calls must have a plan, or neither.
+  std::optional<TensorView> winners{};
 };
 
 /// The shape of `out`. Throws as `check` does.

@@ -42,13 +42,14 @@ bool DensifiedProduct::pays(const Product& product, const SparsePattern& pattern
   const auto places = static_cast<double>(pattern.rows() * pattern.cols());
   const auto entries = static_cast<double>(pattern.entries());
   const bool has_both = product.has_sums && product.has_dots;
+  const double both_outputs = element == 2 ? kNarrowBothOutputs : kBothOutputs;
   const double walked = entries * product.width * element /
                         (element == 2 ? kNarrowGatherRate : kGatherRate) *
-                        (has_both ? kBothOutputs : 1);
+                        (has_both ? both_outputs : 1);
   const double multiplied = 2 * places * std::max<double>(product.width, kLeastWidth) /
                             (element == 2 ? kTensorCoreRate : kFmaRate);
   const double moved = (2 * places * element + entries * (4 + element)) / kMemoryRate;
-  return (multiplied + moved + kFixedSeconds) * (has_both ? 2 : 1) < walked;
+  return (multiplied + moved + kFixedSeconds) * (has_both ? 2 : 1) + kLeastGainSeconds < walked;
 }
 
 DensifiedProduct::DensifiedProduct(const OrderedProduct& product, const SparsePattern& pattern,

@@ -11,17 +11,19 @@ inline constexpr std::int64_t kMostPlacesPerEntry = 128;
 inline constexpr std::int64_t kLongestSide = 1 << 16;
 
 /// Bytes that the walk gathers in a second, from cache, and what sums and dots cost together.
-inline constexpr double kGatherRate = 13e12;
+inline constexpr double kGatherRate = 15e12;
+inline constexpr double kBothOutputs = 1.8;
 inline constexpr double kNarrowGatherRate = 9e12;  ///< of the 16-bit types
-inline constexpr double kBothOutputs = 1.4;
+inline constexpr double kNarrowBothOutputs = 1.5;
 
 /// Multiplications and additions in a second. A narrower product takes as long as one this wide.
 inline constexpr double kTensorCoreRate = 650e12;
-inline constexpr double kFmaRate = 46e12;
+inline constexpr double kFmaRate = 50e12;
 inline constexpr double kLeastWidth = 128;
-inline constexpr double kMemoryRate = 2.5e12;
-/// The launches around each product.
-inline constexpr double kFixedSeconds = 9e-6;
+inline constexpr double kMemoryRate = 4e12;  ///< partly from L2
+/// The launches around each product. They take longer still on the host, so a call must gain more.
+inline constexpr double kFixedSeconds = 6e-6;
+inline constexpr double kLeastGainSeconds = 10e-6;
 
 /// NVIDIA's advice for Hopper.
 inline constexpr std::int64_t kBlasBytes = 32 << 20;

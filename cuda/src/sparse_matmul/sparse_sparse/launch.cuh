@@ -29,11 +29,8 @@ struct Grid {
 template <class... Parameters>
 void launch_beside(LaunchChain& chain, const char* name, void (*kernel)(Parameters...), Grid grid,
                    const Parameters&... arguments) {
-  // Always to the same value, so that threads which launch at once cannot lower it.
   if (grid.shared_bytes + kStaticSharedBytes > 48 << 10) {
-    check_status(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                      static_cast<int>(most_shared_bytes())),
-                 name);
+    allow_shared_bytes(kernel, static_cast<int>(most_shared_bytes()));
   }
   launch_with_shared(chain, name, kernel, dim3(grid.blocks), grid.threads, grid.shared_bytes,
                      arguments...);
