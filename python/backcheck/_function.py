@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from backcheck import _returned
 from backcheck._arguments import OUTPUTS, grouped, keywords, names_taken
-from backcheck._errors import Unsupported, encodable
+from backcheck._errors import Unsupported, WrongResult, encodable
 from backcheck._frameworks import Array, Framework
-from backcheck._returned import WrongResult
 from backcheck._sparse import Sparse
 
 if TYPE_CHECKING:

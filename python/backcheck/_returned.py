@@ -11,16 +11,13 @@ from numpy.typing import NDArray
 
 from backcheck import _frameworks
 from backcheck._arguments import grouped
+from backcheck._errors import WrongResult
 from backcheck._sparse import Sparse
 
 if TYPE_CHECKING:
     from backcheck._native import View
 
 INDEX_FIELDS = ("row_offsets", "col_indices", "indices")
-
-
-class WrongResult(Exception):
-    """The result cannot be judged. The message says what to change."""
 
 
 def by_name(returned: Any, order: Sequence[str]) -> dict[str, Any]:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from backcheck._calls import backward, derivatives, modules
-from backcheck._calls.case import CAPTURE, FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
+from backcheck._calls.case import FORWARD_MODE, SECOND_BACKWARD, Case, gradient_name
 from backcheck._calls.float_mode import in_float_mode
 from backcheck._calls.formats import FLOAT8, FORMATS
+from backcheck._calls.module_rules import ModuleRules
 from backcheck._calls.signature import Signature
+from backcheck._errors import WrongResult
 from backcheck._frameworks import Array, Framework
 from backcheck._sparse import Sparse
 
@@ -26,10 +28,6 @@ Tensors: TypeAlias = dict[str, Array]
 Pullback: TypeAlias = Callable[[Tensors], Tensors]
 
 _FRAMEWORKS = ("torch", "jax", "paddle", "cupy", "numpy")
-
-
-class WrongResult(Exception):
-    """What a function returned cannot be judged. The message says what to change."""
 
 
 def name_of(function: object) -> str:
@@ -130,7 +128,7 @@ class Function:
         float_mode: "FloatMode | None" = None,
         is_kernel: bool = False,
     ) -> None:
-        self._is_kernel = is_kernel
+        self._rules = ModuleRules(signature, is_kernel)
         self.function, self.signature, self.framework = function, signature, framework
         self._keywords = _keywords(function, signature)
         self._float_mode = float_mode
@@ -192,8 +190,8 @@ class Function:
         if self.framework.name not in ("torch", "paddle"):
             return Forward(outputs, None)
         if module:
-            self._require_drawn_parameters(outputs)
-            outputs |= self._updates(module, case)
+            self._rules.require_drawn_parameters(outputs)
+            outputs |= self._rules.updates(module, case)
         self._dirty |= {
             key for key, history in histories.items() if given[key].grad_fn is not history
         }
@@ -204,49 +202,9 @@ class Function:
         retains = case.probe == SECOND_BACKWARD
         pullback = functools.partial(self._autograd, outputs, leaves, retains)
         if module:
-            pullback = functools.partial(self._in_module, module, case, pullback)
+            pullback = functools.partial(self._rules.pull_back, module, case, pullback)
         parameters = {key: leaves[key] for key in leaves.keys() & self.signature.parameters}
         return Forward(outputs, pullback, dirty, module, parameters)
-
-    def _require_drawn_parameters(self, outputs: Tensors) -> None:
-        own = {id(p): key for key, pair in self.signature.parameters.items() for p in pair}
-        for node in backward.nodes_of(outputs.values()):
-            if key := own.get(id(getattr(node, "variable", None))):
-                raise WrongResult(
-                    f"it holds {key} where a case cannot replace it, as in a closure; "
-                    "read it from the module in each call"
-                )
-
-    def _updates(self, module: modules.Bound, case: Case) -> Tensors:
-        updated = self.signature.updated
-        if not self._is_kernel:
-            self.signature.remembers |= module.remembers()
-            for key in module.take_changes():
-                twin, own = self.signature.state[key]
-                if twin is not None:
-                    updated.add(key)
-                elif own.is_floating_point():  # a count of batches alone is no result
-                    self.signature.unmatched.add(key)
-        elif case.probe != CAPTURE and (others := module.take_changes() - updated):
-            raise WrongResult(f"it changed the buffer {min(others)}, and the reference did not")
-        return {name: values.clone() for name, values in module.state().items() if name in updated}
-
-    def _in_module(
-        self, module: modules.Bound, case: Case, pullback: Pullback, cotangents: Tensors
-    ) -> Tensors:
-        with module.installed():
-            gradients = pullback(cotangents)
-        signature = self.signature
-        if not self._is_kernel:
-            signature.remembers |= module.remembers()
-            signature.updated_by_backward |= module.take_changes()
-        elif case.probe != CAPTURE and (
-            others := module.take_changes() - signature.updated_by_backward
-        ):
-            raise WrongResult(
-                f"its backward changed the buffer {min(others)}, and the reference's did not"
-            )
-        return gradients
 
     def _call(self, case: Case, tensors: Tensors) -> Any:
         if not case.derivative:

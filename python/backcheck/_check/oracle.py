@@ -11,7 +11,7 @@ from types import ModuleType
 
 import numpy as np
 
-from backcheck._calls.calling import Function, Tensors, WrongResult
+from backcheck._calls.calling import Function, Tensors
 from backcheck._calls.case import Case, gradient_name
 from backcheck._calls.declarations import Arithmetic
 from backcheck._calls.formats import FORMATS, Arrays, Format, Values, largest_finite, typical
@@ -23,6 +23,7 @@ from backcheck._check.expectation import Expectation
 from backcheck._check.randomness import Draw, UnknownDraws
 from backcheck._check.recurrence import allow_for_cancelling
 from backcheck._check.simulation import CPU_COSTS, GPU_COSTS, Tape, error_of_sum
+from backcheck._errors import WrongResult
 
 TAPED = ("torch", "jax")
 WITH_AUTOGRAD = (*TAPED, "paddle")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from backcheck._calls.calling import Forward, Function, Tensors, WrongResult, name_of
+from backcheck._calls.calling import Forward, Function, Tensors, name_of
 from backcheck._calls.case import (
     COTANGENT,
     INFERENCE,
@@ -20,7 +20,7 @@ from backcheck._calls.case import (
 from backcheck._calls.finding import Finding, is_refusal, traceback_of
 from backcheck._calls.formats import FORMATS, Answer, Arrays, Values
 from backcheck._check.simulation import TooLarge
-from backcheck._errors import Unsupported
+from backcheck._errors import Unsupported, WrongResult
 from backcheck._frameworks import Array, Framework
 from backcheck._host import layouts
 
