@@ -34,7 +34,7 @@ struct PlaneBytes {
 
   /// Zeros unless it `exists`.
   __device__ static PlaneBytes load(const std::uint8_t* from, bool exists) {
-    const Bits bits = exists ? __ldg(reinterpret_cast<const Bits*>(from)) : Bits{};
+    const Bits bits = exists ? *reinterpret_cast<const Bits*>(from) : Bits{};
     if constexpr (V == 8) {
       return {{bits.x, bits.y}};
     } else {

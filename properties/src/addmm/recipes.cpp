@@ -41,10 +41,15 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
                     {{"members", "y"}}, {{"alpha", 2.0}, {"beta", 1.0}}, outputs));
   };
   const Names all = pass == Pass::forward ? Names{"out"} : Names{"input_grad", "x_grad", "y_grad"};
-  // Each tile of the tall pass.
+  // Each tile of the tall pass, and in 16 bits each least unit.
   for (const std::int64_t inner : {24, 56, 120}) {
-    for (const std::int64_t cols : {24, 56, 120}) add(70'001, inner, cols, all);
+    for (const std::int64_t cols : {24, 56, 120}) {
+      for (const std::int64_t more : {0, 4, 1}) {
+        if (more == 0 || size_of(dtype) == 2) add(70'001, inner + more, cols - more, all);
+      }
+    }
   }
+  add(40'001, 50, 22, all);
   add(40'001, 121, 120, all);
   add(4096, 771, 1027, all);  // on padded copies
   if (pass == Pass::forward) {
@@ -62,6 +67,7 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
     add(301, 200, 301, outputs);
     add(1001, 300, 450, outputs);
     add(20'001, 602, 47, outputs);
+    add(20'001, 301, 40, outputs);
     add(9001, 24, 1100, outputs);
   }
   add(1024, 1024, 8, all, 10);  // a sum over members, in several rounds

@@ -68,14 +68,16 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   }
   add("mul", "mean", "outer of channels", 5000, 360);
   add("add", "sum", "outer", 5000, 24);
-  // The walk's extremes, with each size of packet, and a row that spans blocks.
-  for (const char* ties : {"all", "split"}) {
+  // The walk's extremes, with each size of packet. A hub spans blocks, and without one most rows
+  // are masked.
+  for (const auto& [ties, destinations] :
+       {std::pair{"all", "hub"}, {"split", "hub"}, {"split", "uniform"}, {"first", "uniform"}}) {
     for (const std::int64_t more :
          std::set<std::int64_t>{-6 * packet, -4 * packet, 0, 8 * packet, packet / 2, 2, 1}) {
       if (is_integer(dtype) || dtype == DType::float64) continue;
       for (const char* message : {"copy", "mul"}) {
         add(message, "min", "y per edge", 50'000, 8 * packet + more);
-        cases.back().recipe.value().choices["destinations"] = "hub";
+        cases.back().recipe.value().choices["destinations"] = destinations;
         if (pass == Pass::backward) cases.back().attributes.set("ties", ties);
       }
     }

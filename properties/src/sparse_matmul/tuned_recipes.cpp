@@ -40,6 +40,10 @@ std::vector<Case> with_dense(const Kind& kind, DType dtype) {
     add(1000, 1100, 1024, 440'000, "uniform");
     cases.back().recipe.value().choices["order"] = order;
   }
+  // Rows that share most neighbours, some of them long; and tiles that are cut to fill their lanes.
+  add(1000, 1100, 1024, 40'000, "uniform");
+  cases.back().recipe.value().choices["rows_filled"] = "power law";
+  add(12'000, 12'000, 300, 300'000, "uniform");
   // The lean kernels, for many short rows.
   for (const std::int64_t bytes : {128, 256, 512}) {
     add(70'000, 70'000, bytes / element, 70'000, "banded");

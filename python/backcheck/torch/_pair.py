@@ -25,8 +25,8 @@ _keep, _kept = kernels.keep, kernels.kept
 
 
 def _stand_ins(operands: Sequence[Any], like: Tensor) -> list[Any]:
-    """An operator takes no shape in place of a tensor, so it gets one zero, expanded."""
-    return [like.new_zeros(()).expand(t) if isinstance(t, tuple) else t for t in operands]
+    """An operator takes no shape in place of a tensor, so it gets one element, expanded."""
+    return [like.new_empty(()).expand(t) if isinstance(t, tuple) else t for t in operands]
 
 
 class Pair:
