@@ -6,6 +6,7 @@ operator, and may have any field of `Declared`.
 """
 
 import json
+import os
 import pickle
 import sys
 import traceback
@@ -72,6 +73,8 @@ def main() -> int:
     sys.path[:0] = filter(None, [spec.get("path"), spec.get("reference_path")])
     # A worker is ended from outside, and what the function has printed should not be lost then.
     sys.stdout = sys.stderr
+    # JAX would take three quarters of a GPU at once, and leave too little for large cases.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "reference" in spec:
         _serve_as_host(spec)
     declared: Declarations = {"name": spec["name"], "habits": spec.get("habits") or ""}

@@ -18,6 +18,11 @@ def scatter(*, x, src_index, dst_index, out_grad):
     return x_grad
 
 
+def needs_no_preallocation(*, x, src_index, dst_index, out_grad):
+    assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    return scatter(x=x, src_index=src_index, dst_index=dst_index, out_grad=out_grad)
+
+
 def loses_repeats(*, x, src_index, dst_index, out_grad):
     x_grad = np.zeros_like(x)
     x_grad[src_index] += out_grad[dst_index]

@@ -21,6 +21,11 @@ def test_a_name_is_judged_in_a_worker_as_the_function_is_here():
     assert there["smallest_case"] == here["smallest_case"]
 
 
+def test_a_worker_keeps_jax_from_taking_most_of_a_gpu(monkeypatch):
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    assert verify_scatter("kernels:needs_no_preallocation", cases=5).passed
+
+
 def test_a_worker_judges_working_sizes_by_the_declared_arithmetic():
     where = {"message_op": "copy", "reduce_op": "sum", "nodes": 1, "edges": 50_000, "features": 1}
     keywords = {"dtypes": ["float16"], "where": where, "cases": 45}

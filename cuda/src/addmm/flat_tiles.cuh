@@ -8,12 +8,20 @@
 
 namespace backcheck::gpu::affine {
 
+/// Whole packets go by `copy_packet`, and the rest an element at a time.
+template <class Tile, class T>
+__device__ void copy_flat(T* to, const T* from, int count, auto copy_packet) {
+  const int whole = count / Tile::kPad * Tile::kPad;
+#pragma unroll 1
+  for (int i = threadIdx.x * Tile::kPad; i < whole; i += Tile::kThreads * Tile::kPad) {
+    copy_packet(to + i, from + i);
+  }
+  if (const int last = whole + threadIdx.x; last < count) to[last] = from[last];
+}
+
 template <class Tile, class T>
 __device__ void stage_flat(T* to, const T* from, int count) {
-#pragma unroll 1
-  for (int i = threadIdx.x * Tile::kPad; i < count; i += Tile::kThreads * Tile::kPad) {
-    copy_first_async(to + i, from + i, min(count - i, Tile::kPad) * sizeof(T));
-  }
+  copy_flat<Tile>(to, from, count, [](T* place, const T* packet) { copy_async(place, packet); });
 }
 
 /// In place. What lies past `rows` or `width` becomes 0. A barrier must follow.
@@ -40,13 +48,9 @@ __device__ void unflatten(void* tile, int width, int rows) {
 
 template <class Tile, class T>
 __device__ void write_flat(T* to, const T* from, int count) {
-  const int whole = count / Tile::kPad;
-#pragma unroll 1
-  for (int i = threadIdx.x; i < whole; i += Tile::kThreads) {
-    reinterpret_cast<uint4*>(to)[i] = reinterpret_cast<const uint4*>(from)[i];
-  }
-  const int last = whole * Tile::kPad + threadIdx.x;
-  if (last < count) to[last] = from[last];
+  copy_flat<Tile>(to, from, count, [](T* place, const T* packet) {
+    *reinterpret_cast<uint4*>(place) = *reinterpret_cast<const uint4*>(packet);
+  });
 }
 
 /// For a target whose rows are apart, or that is not aligned.

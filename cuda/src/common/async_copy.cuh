@@ -7,16 +7,11 @@ __device__ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// Copies the first of 16 aligned bytes, and writes zeros for the rest.
-__device__ inline void copy_first_async(void* shared, const void* global, int bytes) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
-               "l"(global), "r"(bytes)
-               : "memory");
-}
-
 /// Copies 16 aligned bytes, or writes 16 zeros and reads nothing.
 __device__ inline void copy_async(void* shared, const void* global, bool reads = true) {
-  copy_first_async(shared, global, reads ? 16 : 0);
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+               "l"(global), "r"(reads ? 16 : 0)
+               : "memory");
 }
 
 /// As `copy_async`, for data that is read once and should leave the cache first.

@@ -80,7 +80,10 @@ Outcome Executor::attempt(const std::function<Outcome()>& step) {
     } catch (const DeviceError&) {
       return {.misconduct = Finding{kRuinedContextCheck, error.what()}};
     }
-    return {.misconduct = Finding{kErrorCheck, error.what()}};
+    std::string message = error.what();
+    if (pool_.is_crowded())
+      message += "\nover half of the GPU's memory is in use, which may be why";
+    return {.misconduct = Finding{kErrorCheck, message}};
   }
 }
 

@@ -51,12 +51,14 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   }
   add(40'001, 50, 22, all);
   add(40'001, 121, 120, all);
-  add(4096, 771, 1027, all);  // on padded copies
+  cases.back().attributes.set("beta", 0.0);
+  for (const std::int64_t cols : {1024, 1027}) add(4096, 771, cols, all);  // on padded copies
   if (pass == Pass::forward) {
     add(128, 12'808, 128, all);  // a sum that cuBLASLt would split unevenly
     return cases;
   }
   add(12'808, 128, 128, {"y_grad"});
+  add(12'808, 47, 40, {"input_grad", "x_grad"});
   // The bias's gradient beside the products, and within one.
   for (const Names& outputs : {all, Names{"input_grad", "x_grad"}, Names{"input_grad"}}) {
     add(4096, 256, 512, outputs);
@@ -68,7 +70,7 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
     add(1001, 300, 450, outputs);
     add(20'001, 602, 47, outputs);
     add(20'001, 301, 40, outputs);
-    add(9001, 24, 1100, outputs);
+    for (const std::int64_t inner : {24, 47, 56}) add(9001, inner, 1100, outputs);
   }
   add(1024, 1024, 8, all, 10);  // a sum over members, in several rounds
   return cases;

@@ -84,9 +84,10 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   }
   // Tiles that are narrowed for L2, of whole cache lines and not.
   for (const std::int64_t features : {256, 300}) {
-    for (const char* reduce : {"sum", "max"}) {
+    for (const auto& [message, reduce] :
+         {std::pair{"mul", "sum"}, {"mul", "max"}, {"copy", "max"}}) {
       if (dtype != DType::float32) continue;
-      add("mul", reduce, "y per edge", 1'400'000, features);
+      add(message, reduce, "y per edge", 1'400'000, features);
       auto& sizes = cases.back().recipe.value().sizes;
       sizes["nodes"] = sizes["out_size"] = 42'000;
     }
@@ -96,6 +97,7 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
     add("mul", "sum", "y per edge", packet << 20, 8);
   if (pass == Pass::backward && dtype == DType::float16) {
     add("mul", "sum", "y per head", 1 << 20, 64);
+    add("mul", "sum", "y per head", 3 << 19, 18);
     add("mul", "sum", "y per edge", packet << 20, 4);  // too narrow for the walk
   }
   return cases;
