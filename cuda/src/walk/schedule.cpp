@@ -64,7 +64,8 @@ int narrowed_tile_bytes(const Product& product, const PatternSize& size, bool is
 std::optional<WalkShape> sharing_shape(const Product& product, const PatternSize& size,
                                        int packet) {
   constexpr int kLanePackets = 2;
-  const auto tiles = static_cast<int>(ceil_div(product.width, packet * kLanePackets * kOctet));
+  const auto tiles =
+      static_cast<int>(ceil_div(product.width, std::int64_t{packet} * kLanePackets * kOctet));
   const std::int64_t average = size.entries / size.rows;
   if (!only_adds(product) || packet * size_of(product.dtype) != kWideBytes || tiles == 1 ||
       average < kShortAverage || average * kMostPlacesToShare < size.neighbor_rows ||

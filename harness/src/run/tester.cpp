@@ -6,7 +6,10 @@
 namespace backcheck::harness {
 namespace {
 
-constinit Patience patience_of_process;
+Patience& patience_of_process() {
+  static Patience patience;
+  return patience;
+}
 
 /// The oracle is in this process, and only the kernel may be elsewhere.
 class RunnerTester : public Tester {
@@ -15,7 +18,7 @@ class RunnerTester : public Tester {
                const WorkerOptions& workers)
       : op_(op),
         implementation_(implementation),
-        runner_(make_runner(implementation, workers), patience_of_process),
+        runner_(make_runner(implementation, workers), patience_of_process()),
         examiner_(op, implementation, runner_) {}
 
   const Operator& op() const override { return op_; }
