@@ -183,7 +183,9 @@ def sparse_dense(row: Row) -> Problem:
     def dense(values: Tensor) -> Tensor:
         return values.new_zeros(nodes, nodes).index_put((dst, src), values, accumulate=True)
 
-    fits = len(src) * width <= MOST_MESSAGE_ELEMENTS
+    fits_dense = nodes * nodes <= MOST_DENSE_ELEMENTS
+    # A million edges of the widest rows are a little over the limit.
+    fits = len(src) * width <= MOST_MESSAGE_ELEMENTS or not fits_dense
     problem = Problem(
         [(nodes, width), (len(src),)],
         [True, row["learns_values"]],
@@ -199,7 +201,7 @@ def sparse_dense(row: Row) -> Problem:
             lambda y, matrix: torch.sparse.mm(matrix, y),
             lambda y, v: (y, csr.holding(v.detach()).requires_grad_(v.requires_grad)),
         )
-    if row["planned"] and nodes * nodes <= MOST_DENSE_ELEMENTS:
+    if row["planned"] and fits_dense:
         problem.peers["dense"] = Peer(
             lambda y, matrix: matrix @ y,
             lambda y, values: (y, dense(values.detach()).requires_grad_(values.requires_grad)),

@@ -33,6 +33,17 @@ def test_ours_and_every_peer_agree(drawn):
             torch.testing.assert_close(*gradients)
 
 
+def test_a_wide_sparse_row_is_not_defined_by_a_dense_matrix_that_would_not_fit(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench" / "drawn")
+    import graphs
+
+    monkeypatch.setattr(graphs, "MOST_MESSAGE_ELEMENTS", 10)
+    monkeypatch.setattr(graphs, "MOST_DENSE_ELEMENTS", 10)
+    row = {"nodes": 40, "edges": 30, "width": 4, "degrees": "uniform"}
+    problem = graphs.sparse_dense(row | {"planned": True, "learns_values": True})
+    assert problem.definition is problem.eager
+
+
 def test_a_result_that_is_off_by_one_is_not_right(drawn):
     for race in drawn:
         ours = race.problem.ours

@@ -8,6 +8,7 @@ from results import Json, Results
 
 # A row whose best peer takes less on the device is one of the smaller calls.
 LARGE_US = 500
+WRONG = "our result is wrong"
 SMALLER = "smaller calls of all kinds"
 EXTREMES = "min and max"
 KINDS = (
@@ -45,9 +46,10 @@ def kind_of(result: Json) -> str:
 
 def by_kind(results: Results) -> dict[str, list[Json]]:
     drawn = results.drawn["drawn"]
-    if failed := [each for each in drawn if "failure" in each]:
-        raise SystemExit(f"{failed[0]['row']}: {failed[0]['failure']}")
-    groups = {kind: [each for each in drawn if kind_of(each) == kind] for kind in KINDS}
+    if wrong := [each for each in drawn if each.get("failure") == WRONG]:
+        raise SystemExit(f"{wrong[0]['row']}: {WRONG}")
+    timed = [each for each in drawn if "failure" not in each]
+    groups = {kind: [each for each in timed if kind_of(each) == kind] for kind in KINDS}
     return {kind: rows for kind, rows in groups.items() if rows}
 
 
@@ -81,10 +83,13 @@ def drawn(results: Results) -> str:
     )
     record = results.drawn
     floor = statistics.median(best_peer(each)["wall_us"] for each in groups[SMALLER])
+    untimed = sum("failure" in each for each in record["drawn"])
+    gap = f"The record says why {untimed} of its {len(record['drawn'])} rows could not be checked or timed.\n"
     return (
         f"Seed {record['seed']}, on an {record['card']} with PyTorch {record['torch']}:\n\n"
         f"{table(header, lines)}\nMin and max take {over_sum:.2f} times as long as our own sum.\n"
         f"On that host, the best peer's median smaller call took {microseconds(floor)}.\n"
+        f"{gap if untimed else ''}"
     )
 
 
