@@ -58,6 +58,9 @@ TEST(WalkShape, RowsThatShareMostNeighboursGetAnOctetEach) {
   const Product product{.width = 1024, .has_sums = true};
   EXPECT_EQ(WalkShape::of(product, {1 << 19, 2048, 2048}, 16).slices_log2, 0);
   EXPECT_EQ(WalkShape::of(product, {1 << 14, 2048, 2048}, 16).slices_log2, 2);
+  // Too few blocks.
+  const Product narrow{.width = 128, .has_sums = true};
+  EXPECT_EQ(WalkShape::of(narrow, {1'700'000, 4096, 4096}, 16).slices_log2, 2);
 }
 
 /// Rows that are as short as their classes allow, so that they have the most blocks an entry.

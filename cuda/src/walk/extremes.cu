@@ -48,6 +48,7 @@ class ExtremeTerms {
   using Totals = Values<typename Reduction::Total, V>;
   static constexpr int kPackets = P;
   static constexpr bool kHasRows = true;
+  static constexpr bool kReadsRanks = false;
 
   __device__ ExtremeTerms(const Walk& walk, const Columns& columns, WalkedRow row)
       : product_(walk.product),

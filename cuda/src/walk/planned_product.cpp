@@ -59,12 +59,12 @@ Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) 
       .tasks = rows.tasks,
       .neighbors = rows.neighbors,
       .stored_at = has_values(product_) || product_.ties == Ties::first ? rows.stored_at : nullptr,
-      .ranks = rows.ranks,
       .index_shift = rows.index_shift,
       .neighbor_limit = sizes_.wraps_neighbors ? sizes_.neighbor_rows : 0,
       .partial_sums = partial_sums_,
       .partial_dots = partial_dots_,
-      .schedule = Schedule::of(rows.census, shape)};
+      .schedule = Schedule::of(rows.census, shape),
+      .ranks = rows.ranks};
   if (is_routed(rows)) {
     walk.product.weights = product_.has_weights ? walked_values_ : nullptr;
     walk.product.dots = walked_values_;

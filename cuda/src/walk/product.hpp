@@ -41,8 +41,8 @@ struct Product {
   const void* extremes = nullptr;
   /// Unless it is `all`, an extreme writes `winners`, and its gradient reads them.
   Ties ties = Ties::all;
-  unsigned* winners = nullptr;
   bool masks_short_rows = false;  ///< the plan decides; see winners.hpp
+  unsigned* winners = nullptr;
 
   /// The largest power of two, up to 16, that divides the dense matrices' addresses.
   int alignment() const {

@@ -79,8 +79,8 @@ inline constexpr double kMostUnmaskedShare = 0.5;
 /// A pattern with an entry in at least one of so many places has rows that share most neighbours.
 inline constexpr int kMostPlacesToShare = 128;
 /// If that leaves this many blocks, each takes one narrow tile of many rows, so that L1 serves
-/// them.
-inline constexpr int kMinSharingBlocks = 256;
+/// them. With half as many, a call from a cold cache loses 17% by it.
+inline constexpr int kMinSharingBlocks = 512;
 
 /// Arrays up to this size are fetched into L2 as the kernel starts, by this many blocks.
 /// Arrays of 8 MiB lose up to 13% by it.

@@ -10,6 +10,7 @@
 //   Columns, kPackets      a lane's part of a dense row
 //   Reduction, Totals      see reductions.cuh; a Total for each element of a packet
 //   kHasRows               whether it has results for rows, or only for entries
+//   kReadsRanks            whether a chunk has them; even an unused load reorders the others
 //   Terms(walk, columns, row)
 //   visit(chunk, totals)   every lane of a warp calls it together, so it may shuffle
 #pragma once
@@ -80,7 +81,7 @@ class GroupWalk {
     const unsigned at = position << walk_.index_shift;
     return {exists ? __ldg(walk_.neighbors + at) : 0U,
             exists && walk_.stored_at != nullptr ? __ldg(walk_.stored_at + at) : position, position,
-            left, exists && walk_.ranks != nullptr ? __ldg(walk_.ranks + position) : 0U};
+            left, Terms::kReadsRanks && exists ? __ldg(walk_.ranks + position) : 0U};
   }
 
   __device__ Totals combined(const Totals& a, const Totals& b) const {

@@ -18,11 +18,10 @@ struct Walk {
   const RowTask* tasks;
   const int* neighbors;
   const int* stored_at;  ///< where each entry's weight and dot are; null for its own position
-  const std::uint8_t* ranks;
-  int index_shift;     ///< see PlannedRows
-  int neighbor_limit;  ///< if not 0, neighbours are taken modulo this
-  void* partial_sums;  ///< [blocks of split rows, width] totals
-  void* partial_dots;  ///< [entries] accumulators, with more than one tile
+  int index_shift;       ///< see PlannedRows
+  int neighbor_limit;    ///< if not 0, neighbours are taken modulo this
+  void* partial_sums;    ///< [blocks of split rows, width] totals
+  void* partial_dots;    ///< [entries] accumulators, with more than one tile
   /// Fetched into L2 at the start, so that each load of a small problem waits for DRAM only once.
   WarmRange warm[kWarmRanges];  // NOLINT(modernize-avoid-c-arrays): read on the device
   Schedule schedule;
@@ -30,6 +29,7 @@ struct Walk {
   int end_tile;
   /// If not null, nothing is done unless this is nonzero. No kernel of the same chain writes it.
   const int* only_if;
+  const std::uint8_t* ranks;  ///< see PlannedRows
 
   __device__ bool is_called_off() const { return only_if != nullptr && *only_if == 0; }
 };

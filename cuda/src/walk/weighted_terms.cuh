@@ -17,6 +17,7 @@ class WeightedTerms {
   using Totals = Values<Acc, V>;
   static constexpr int kPackets = P;
   static constexpr bool kHasRows = kSums;
+  static constexpr bool kReadsRanks = false;
 
   __device__ WeightedTerms(const Walk& walk, const Columns& columns, WalkedRow row)
       : walk_(walk), columns_(columns), gathered_(columns.in(walk.product.gathered)) {

@@ -27,6 +27,7 @@ class WinningTerms {
   using Totals = Values<float, V>;
   static constexpr int kPackets = P;
   static constexpr bool kHasRows = true;
+  static constexpr bool kReadsRanks = kTable == Table::masks;
 
   __device__ WinningTerms(const Walk& walk, const Columns& columns, WalkedRow row)
       : walk_(walk),
