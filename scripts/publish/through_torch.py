@@ -83,8 +83,8 @@ def drawn(results: Results) -> str:
     )
     record = results.drawn
     floor = statistics.median(best_peer(each)["wall_us"] for each in groups[SMALLER])
-    untimed = sum("failure" in each for each in record["drawn"])
-    gap = f"The record says why {untimed} of its {len(record['drawn'])} rows could not be checked or timed.\n"
+    untimed, total = sum("failure" in each for each in record["drawn"]), len(record["drawn"])
+    gap = f"The record says why {untimed} of its {total} rows could not be checked or timed.\n"
     return (
         f"Seed {record['seed']}, on an {record['card']} with PyTorch {record['torch']}:\n\n"
         f"{table(header, lines)}\nMin and max take {over_sum:.2f} times as long as our own sum.\n"
