@@ -18,8 +18,8 @@ Messages messages_of(Call& call, Given x, Given y, Given src_index, Given dst_in
           out_size};
 }
 
-const Plan* plan_of(const Call& call, const Messages& m) {
-  return plan_for(call, {m.src_index, m.dst_index, m.x.shape[0], out_shape(m)[0]});
+const Plan* plan_of(const Call& call, const Messages& m, std::int64_t dst_rows) {
+  return plan_for(call, {m.src_index, m.dst_index, m.x.shape[0], dst_rows});
 }
 
 template <class Args>
@@ -47,7 +47,7 @@ nb::tuple forward(Given x, Given y, Given src_index, Given dst_index, std::strin
   const Shape shape = out_shape(m);
   const Output out = call.output(shape);
   const Output dst_count = call.output({shape[0]}, DType::int32, m.reduce_op == ReduceOp::mean);
-  const Plan* const plan = plan_of(call, m);
+  const Plan* const plan = plan_of(call, m, shape[0]);
   const Output winners = call.output(shape, DType::int32, saves_winners);
   run(call, SendUeRecvArgs{m, *out, dst_count.view, winners.view, parse_ties(ties)}, plan);
   if (winners.view)
@@ -63,7 +63,7 @@ nb::tuple backward(Given x, Given y, Given out_grad, Given src_index, Given dst_
   const Messages m = messages_of(call, x, y, src_index, dst_index, message_op, reduce_op, out_size);
   const Output x_grad = call.output(m.x.shape, wants(wanted, 0));
   const Output y_grad = call.output(m.y.value_or(m.x).shape, wants(wanted, 1));
-  const Plan* const plan = plan_of(call, m);
+  const Plan* const plan = plan_of(call, m, out_shape(m)[0]);
   if (!are_readable(winners, plan)) winners = nb::none();
   run(call,
       SendUeRecvGradArgs{m, call.input("out_grad", out_grad), call.input_or_none("out", out),
