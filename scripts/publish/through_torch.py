@@ -8,7 +8,6 @@ from results import Json, Results
 
 # A row whose best peer takes less on the device is one of the smaller calls.
 LARGE_US = 500
-WRONG = "our result is wrong"
 SMALLER = "smaller calls of all kinds"
 EXTREMES = "min and max"
 KINDS = (
@@ -46,8 +45,10 @@ def kind_of(result: Json) -> str:
 
 def by_kind(results: Results) -> dict[str, list[Json]]:
     drawn = results.drawn["drawn"]
-    if wrong := [each for each in drawn if each.get("failure") == WRONG]:
-        raise SystemExit(f"{wrong[0]['row']}: {WRONG}")
+    # A row that did not fit is counted beside the table. Any other failure may be a kernel's fault.
+    for each in drawn:
+        if "failure" in each and not each["failure"].startswith("CUDA out of memory"):
+            raise SystemExit(f"{each['row']}: {each['failure']}")
     timed = [each for each in drawn if "failure" not in each]
     groups = {kind: [each for each in timed if kind_of(each) == kind] for kind in KINDS}
     return {kind: rows for kind, rows in groups.items() if rows}
