@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 from torch.autograd.graph import saved_tensors_hooks
-from torch_calls import needs_gpu
+from torch_calls import needs_gpu, on_each_device
 
 import backcheck.torch as bt
 
@@ -20,6 +20,36 @@ def with_gradients(call, operands, out_grad):
 
 def assert_same(found, expected):
     torch.testing.assert_close(found, expected, rtol=0, atol=0, equal_nan=True, check_device=False)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("width", [5, 47, 64])
+@pytest.mark.parametrize("ties", ["split", "first"])
+@pytest.mark.parametrize("planned", [False, True])
+@pytest.mark.parametrize("op", ["copy", "mul", "add"])
+def test_saved_winners_give_the_same_gradient(op, planned, ties, width, dtype, device):
+    torch.manual_seed(1)
+    nodes, count = 300, 60_000 if device == "cuda" else 1000
+    edges = torch.randint(nodes - 9, (2, count))
+    edges[1, : count // 2] = 7
+    x = torch.randint(-20, 20, (nodes, width)).to(dtype)
+    x[:3, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    y = None if op == "copy" else torch.randint(-40, 40, (count, 1)).to(dtype) / 3
+    inputs = [t if t is None else t.to(device) for t in (x, y)]
+    out_grad = torch.randint(-3, 4, (nodes, width)).to(dtype)
+    src, dst = bt.plan_graph(*edges.to(device), nodes) if planned else edges.to(device)
+    for reduce_op in ("min", "max"):
+        routing = (src, dst, op, reduce_op, None, ties)
+        out, _, winners = torch.ops.backcheck.send_ue_recv(*inputs, *routing, True)
+        on_cpu = torch.ops.backcheck.send_ue_recv(x, y, *edges, *routing[2:], True)
+        assert_same((out, winners), on_cpu[::2])
+        given = (*inputs, out_grad.to(device), *routing, False, out, None)
+        with_saved, without = (
+            torch.ops.backcheck.send_ue_recv_grad(*given, saved, [True, False])[0]
+            for saved in (winners, None)
+        )
+        assert_same(with_saved, without)
 
 
 def rows_of_every_length(short_rows):
