@@ -88,6 +88,28 @@ TEST(Dispatch, OnlySmallResultsOfManyEdgesAreRouted) {
   EXPECT_EQ(dispatch(backward(float32, {16, 8}, {16, 1}, 1 << 24), true).routed_bytes, 0);
 }
 
+TEST(Dispatch, RowsOfYGradThatEndInsideASectorAreWrittenInOrder) {
+  constexpr std::int64_t kMany = 1 << 20;
+  EXPECT_TRUE(writes_y_grad_in_order(backward(float16, {100}, {100}, kMany)));
+  EXPECT_FALSE(writes_y_grad_in_order(backward(float16, {112}, {112}, kMany)));
+  EXPECT_FALSE(writes_y_grad_in_order(backward(float16, {100}, {1}, kMany)));
+  SendUeRecvGradArgs few = backward(float16, {100}, {100});
+  EXPECT_FALSE(writes_y_grad_in_order(few));
+  few.x_grad.reset();
+  EXPECT_TRUE(writes_y_grad_in_order(few));
+}
+
+TEST(Workspace, ABackwardThatFindsItsWinnersAsksForWhatItTakes) {
+  SendUeRecvGradArgs args = backward(float32, {5}, {5});
+  args.messages.reduce_op = ReduceOp::max;
+  args.ties = Ties::split;
+  args.out = args.out_grad;
+  char byte = 0;
+  EXPECT_THAT([&] { send_ue_recv_grad(args, DeviceBytes{&byte, 1}, nullptr); },
+              ThrowsMessage<InvalidArgument>(StartsWith("workspace: expected at least " +
+                                                        std::to_string(workspace_bytes(args)))));
+}
+
 TEST(Workspace, WithAPlanItStaysWithin16BytesANodePlus64MiBAnd8ForEachScalarWeight) {
   constexpr int kEdges = 1 << 24;
   constexpr int kNodes = 1 << 20;

@@ -1,5 +1,6 @@
 #include <backcheck/cuda/baseline/message_passing.hpp>
 
+#include "common/leader.cuh"
 #include "common/status.hpp"
 #include "message_passing/gradient.cuh"
 #include "message_passing/launchers.hpp"
@@ -21,12 +22,12 @@ __device__ void atomic_add(Acc* target, Acc value) {
 
 // Compares bits, so that the loop ends on NaN too.
 template <class Acc>
-__device__ void atomic_extreme(Acc* target, Acc value, bool smaller) {
+__device__ void atomic_extreme(Acc* target, Acc value) {
   auto* word = reinterpret_cast<Word<Acc>*>(target);
   for (Word<Acc> seen = *word;;) {
     Acc best;
     memcpy(&best, &seen, sizeof(best));
-    best = extreme_of(best, value, smaller);
+    best = greater_of(best, value);
     Word<Acc> wanted;
     memcpy(&wanted, &best, sizeof(best));
     if (wanted == seen) return;
@@ -99,9 +100,8 @@ void forward(const SendUeRecvArgs& args, const ForwardPieces& pieces, cudaStream
   const T* y = data_or_null<const T>(m.y);
   T* out = static_cast<T*>(args.out.data);
   Acc* sums = static_cast<Acc*>(pieces.sums);
-  for_each(args.out.shape.elements(), stream, [=] __device__(std::int64_t i) {
-    sums[i] = extreme ? extreme_identity<Acc>(smaller) : Acc{0};
-  });
+  for_each(args.out.shape.elements(), stream,
+           [=] __device__(std::int64_t i) { sums[i] = extreme ? bottom<Acc>() : Acc{0}; });
   for_each(edges * features.width, stream, [=] __device__(std::int64_t i) {
     const std::int64_t k = i / features.width;
     const int f = static_cast<int>(i % features.width);
@@ -109,11 +109,12 @@ void forward(const SendUeRecvArgs& args, const ForwardPieces& pieces, cudaStream
         widen(x[sources[k] * features.x.width + features.x.column(f)]),
         y == nullptr ? Acc{0} : widen(y[k * features.y.width + features.y.column(f)]));
     Acc* target = sums + destinations[k] * features.width + f;
-    extreme ? atomic_extreme(target, value, smaller) : atomic_add(target, value);
+    extreme ? atomic_extreme(target, oriented(value, smaller)) : atomic_add(target, value);
   });
   for_each(args.out.shape.elements(), stream, [=] __device__(std::int64_t i) {
     const int count = counts[i / features.width];
-    out[i] = static_cast<T>(count == 0 ? Acc{0} : mean ? divide_by_count(sums[i], count) : sums[i]);
+    const Acc total = oriented(sums[i], smaller);
+    out[i] = static_cast<T>(count == 0 ? Acc{0} : mean ? divide_by_count(total, count) : total);
   });
 }
 
@@ -131,11 +132,24 @@ void backward(const SendUeRecvGradArgs& args, const BackwardPieces& pieces, cuda
   using Acc = Accumulator<T>;
   const Messages& m = args.messages;
   const Features features = Features::of(m);
-  if (pieces.tie_table != nullptr)
-    launch_winners(m, *args.out, args.ties, pieces.tie_table, {}, stream);
-
   const Gradient<T> gradient(args, features, pieces.tie_table);
   const IndexArray sources(m.src_index), destinations(m.dst_index);
+  if (unsigned* const table = pieces.tie_table) {
+    const bool splits = args.ties == Ties::split;
+    fill_bytes(table, splits ? 0 : 0xff, args.out_grad.shape.elements() * sizeof(unsigned), stream);
+    for_each(m.src_index.shape[0] * features.width, stream, [=] __device__(std::int64_t i) {
+      const std::int64_t k = i / features.width;
+      const int f = static_cast<int>(i % features.width);
+      const std::int64_t at = destinations[k] * features.width + f;
+      const Acc x = widen(gradient.x[sources[k] * features.x.width + features.x.column(f)]);
+      const Acc y = gradient.y == nullptr
+                        ? Acc{0}
+                        : widen(gradient.y[k * features.y.width + features.y.column(f)]);
+      if (!gradient.message.wins(x, y, widen(gradient.out[at]))) return;
+      splits ? atomicAdd(table + at, 1U) : atomicMin(table + at, static_cast<unsigned>(k));
+    });
+  }
+
   Acc* x_sums = static_cast<Acc*>(pieces.x_sums);
   Acc* y_sums = static_cast<Acc*>(pieces.y_sums);
   T* y_grad = data_or_null<T>(args.y_grad);

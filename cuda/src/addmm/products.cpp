@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "addmm/tuning.hpp"
+#include "blas/blas.hpp"
 #include "common/sizes.hpp"
 #include "common/status.hpp"
 
@@ -70,10 +71,7 @@ std::optional<Gemm> Product::as_one_gemm() const {
 
 std::size_t Product::blas_bytes() const {
   if (is_void()) return 0;
-  // A byte for each term is more than the partial results of any split of the sum take.
-  const double terms = static_cast<double>(gemm.m) * gemm.n * gemm.k * members_of(axes);
-  return static_cast<std::size_t>(
-      std::clamp<double>(terms, tuning::kMinBlasBytes, tuning::kMaxBlasBytes));
+  return Blas::bytes_for(as_one_gemm().value_or(gemm));
 }
 
 Product out_product(const AddmmArgs& args) {

@@ -7,10 +7,6 @@
 
 namespace backcheck::gpu::affine::tuning {
 
-/// NVIDIA's advice for Hopper. Small products get less, since they cannot use it.
-inline constexpr std::int64_t kMaxBlasBytes = 32 << 20;
-inline constexpr std::int64_t kMinBlasBytes = 256 << 10;
-
 /// From this much of out_grad on, its column sums run beside the products.
 inline constexpr std::int64_t kMinHiddenElements = 1 << 18;
 inline constexpr std::int64_t kMinHiddenRows = 512;
@@ -109,6 +105,7 @@ struct TallTile {
 constexpr TallTile tensor_core_tile(int k, int n) {
   if (k + n == 256) return {64, 3, 256, 1};
   if (k + n == 64) return {128, 3, 128, 3};
+  // With K of 32 this takes 135 KB, so a card with 99 KB uses cuBLAS. Tiles that fit lose 8 to 15%.
   if (n == 128) return {k == 32 ? 128 : 64, 3, 256, 1};
   if (n == 64 && k <= 64) return {128, 2, 256, 2};
   return {64, 3, 256, 2};

@@ -14,6 +14,14 @@ constexpr std::size_t kRememberedChoices = 1024;
 /// A matrix times a vector with this many rows fills the device without a split of its sum.
 constexpr std::int64_t kUnsplitRows = 1 << 16;
 
+/// A sum is split until so many results keep the device busy. A part that is shorter than this
+/// takes longer to store than to multiply.
+constexpr double kBusyResults = 8 << 20;
+constexpr double shortest_part(DType dtype) { return size_of(dtype) == 2 ? 512 : 64; }
+/// The most is NVIDIA's advice for Hopper.
+constexpr std::size_t kLeastBytes = 1 << 20;
+constexpr std::size_t kMostBytes = 32 << 20;
+
 /// alpha or beta, in the accumulator's type.
 class Scalar {
  public:
@@ -66,6 +74,13 @@ LtChoice choose(cublasLtHandle_t handle, const BlasFaults& faults, LtProblem& pr
 }
 
 }  // namespace
+
+std::size_t Blas::bytes_for(const Gemm& gemm) {
+  const double results = static_cast<double>(gemm.m) * gemm.n * gemm.batch;
+  const double parts = std::min(gemm.k / shortest_part(gemm.dtype), kBusyResults / results);
+  const double bytes = parts < 2 ? 0 : parts * results * accumulator_size(gemm.dtype);
+  return static_cast<std::size_t>(std::clamp<double>(bytes, kLeastBytes, kMostBytes));
+}
 
 Blas::Blas(BlasContext& context, DeviceBytes workspace, cudaStream_t stream)
     : handle_(context.handle_.get()),

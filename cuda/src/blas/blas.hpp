@@ -17,6 +17,9 @@ class Blas {
     return {memory.take<std::byte>(bytes), bytes};
   }
 
+  /// Workspace for any split of the sum that could gain.
+  static std::size_t bytes_for(const Gemm& gemm);
+
   Blas(BlasContext& context, DeviceBytes workspace, cudaStream_t stream);
 
   static BlasState& state_of(BlasContext& context) { return *context.state_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,8 +15,10 @@ namespace backcheck::gpu {
 class Carver {
  public:
   explicit Carver(DeviceBytes buffer = {})
-      : buffer_(buffer), base_(aligned(reinterpret_cast<std::uintptr_t>(buffer.data))) {}
+      : buffer_(buffer),
+        base_(std::max(aligned(reinterpret_cast<std::uintptr_t>(buffer.data)), kAlignment)) {}
 
+  /// Null only for a count of 0, with a buffer or without.
   template <class T>
   T* take(std::size_t count) {
     if (count == 0) return nullptr;

@@ -77,34 +77,6 @@ __device__ Acc reciprocal(int count) {
   return estimate;
 }
 
-/// The smaller or the larger; NaN if either is.
-template <class Acc>
-__device__ Acc extreme_of(Acc a, Acc b, bool smaller) {
-  if constexpr (std::is_integral_v<Acc>) {
-    using Signed = std::make_signed_t<Acc>;
-    return (static_cast<Signed>(a) < static_cast<Signed>(b)) == smaller ? a : b;
-  } else if constexpr (std::is_same_v<Acc, float>) {
-    float low, high;
-    asm("min.NaN.f32 %0, %1, %2;" : "=f"(low) : "f"(a), "f"(b));
-    asm("max.NaN.f32 %0, %1, %2;" : "=f"(high) : "f"(a), "f"(b));
-    return smaller ? low : high;
-  } else {
-    if (isnan(a) || isnan(b)) return a + b;
-    return smaller ? fmin(a, b) : fmax(a, b);
-  }
-}
-
-/// The value that `extreme_of` never prefers.
-template <class Acc>
-__device__ Acc extreme_identity(bool smaller) {
-  if constexpr (std::is_integral_v<Acc>) {
-    constexpr Acc kLargest = ~Acc{0} >> 1;
-    return smaller ? kLargest : ~kLargest;
-  } else {
-    return static_cast<Acc>(smaller ? INFINITY : -INFINITY);
-  }
-}
-
 /// An index array of either width. The width is a uniform branch, not an instantiation.
 class IndexArray {
  public:

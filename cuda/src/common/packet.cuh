@@ -71,6 +71,10 @@ class Packet {
   __device__ static Packet load_once(const T* from) {
     return Packet(__ldcs(reinterpret_cast<const Bits*>(from)));
   }
+  /// For data that this kernel may write, which the read-only cache must not hold.
+  __device__ static Packet load_written(const T* from) {
+    return Packet(*reinterpret_cast<const Bits*>(from));
+  }
   __device__ static Packet zero() { return Packet(Bits{}); }
 
   Packet() = default;

@@ -16,6 +16,8 @@ namespace backcheck::gpu {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kWideBytes = 16;
+inline constexpr int kSectorBytes = 32;
+inline constexpr int kLineBytes = 128;
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 

@@ -7,7 +7,6 @@ namespace backcheck::gpu {
 namespace {
 
 constexpr int kCounts = 2;
-constexpr int kLineBytes = 128;
 
 std::uintptr_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 

@@ -4,6 +4,7 @@
 // largest score so far, and its sums relative to that. A head's lanes each hold a few columns of
 // the query, gather those of key and value, and add their parts of the score by shuffles. It runs
 // against the two gathers.
+#include "common/leader.cuh"
 #include "graph_attention/scores.cuh"
 
 namespace backcheck::gpu::attention {
@@ -12,11 +13,6 @@ namespace {
 template <class Acc>
 __device__ constexpr Acc lowest() {
   return sizeof(Acc) == 8 ? Acc(-DBL_MAX) : Acc(-FLT_MAX);
-}
-
-template <class Acc>
-__device__ Acc larger(Acc a, Acc b) {
-  return extreme_of(a, b, false);
 }
 
 template <class T, bool kPacked>
@@ -32,7 +28,7 @@ struct SoftmaxRows {
     Acc total;
 
     __device__ void raise_top(Acc at_least) {
-      const Acc raised = larger(larger(top, at_least), lowest<Acc>());
+      const Acc raised = greater_of(greater_of(top, at_least), lowest<Acc>());
       const Acc decay = exponential(top - raised);
       weighted = scaled(weighted, decay);
       total *= decay;
@@ -122,7 +118,7 @@ struct ForwardPass {
         counts[u] = batch.is_live[u] && !factors[u].masks();
         any_counts = any_counts || counts[u];
         scores[u] = counts[u] ? scorer_.score(scores[u], factors[u]) : -INFINITY;
-        top = larger(top, scores[u]);
+        top = greater_of(top, scores[u]);
       }
       if (pass_.scores != nullptr && scorer_.heads.stores()) {
 #pragma unroll

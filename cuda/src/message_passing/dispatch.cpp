@@ -1,6 +1,7 @@
 #include "message_passing/dispatch.hpp"
 
 #include "segments/edge_routes.hpp"
+#include "segments/tuning.hpp"
 
 namespace backcheck::gpu {
 namespace {
@@ -40,6 +41,14 @@ bool loads_y_in_packets(const Messages& messages) {
   return !features.stretches_innermost(features.y);
 }
 
+Tiling plain_tiling(const Messages& m, const Features& features, int packet) {
+  const bool shares_lines = features.width * size_of(m.x.dtype) % kLineBytes != 0;
+  return Tiling::of({.packet = packet,
+                     .head_packets = features.width / packet,
+                     .runs_tiles_together = m.y && features.y.stretch == 1 && shares_lines},
+                    edge_count(m));
+}
+
 Dispatch per_head_dispatch(const SendUeRecvGradArgs& args, const Features& features, int packet) {
   const int edges = edge_count(args.messages);
   const int sum_bytes = args.y_grad ? static_cast<int>(size_of(args.y_grad->dtype)) : 0;
@@ -66,7 +75,7 @@ Dispatch dispatch(const SendUeRecvArgs& args, bool aligned) {
                 edge_count(args.messages))};
   }
   if (has_outer_products(args.messages, features, aligned) &&
-      !is_extreme(args.messages.reduce_op)) {
+      (!args.winners || features.y.width <= kMostOuterWinnersLength)) {
     return {features, EdgeLayout::outer_products,
             Tiling::of({.packet = kOuterChannels * features.y.width,
                         .head_packets = features.x.width / kOuterChannels},
@@ -75,8 +84,7 @@ Dispatch dispatch(const SendUeRecvArgs& args, bool aligned) {
   const int packet = packet_for(features, dtype, aligned);
   return {features,
           features.stretches_innermost(features.y) ? EdgeLayout::per_head : EdgeLayout::per_feature,
-          Tiling::of({.packet = packet, .head_packets = features.width / packet},
-                     edge_count(args.messages))};
+          plain_tiling(args.messages, features, packet)};
 }
 
 Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned) {
@@ -84,8 +92,7 @@ Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned) {
   const int edges = edge_count(args.messages);
   const int packet = packet_for(features, args.messages.x.dtype, aligned);
   if (features.x.stretch == 1 && features.y.stretch == 1) {
-    return {features, EdgeLayout::per_feature,
-            Tiling::of({.packet = packet, .head_packets = features.width / packet}, edges)};
+    return {features, EdgeLayout::per_feature, plain_tiling(args.messages, features, packet)};
   }
   if (features.x.stretch == 1 && features.y.stretch == features.innermost() &&
       features.stretches_innermost(features.y)) {
@@ -109,10 +116,26 @@ Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned) {
       0, is_outer && stretches_x_over_packets(m, features, aligned)};
 }
 
+bool writes_y_grad_in_order(const SendUeRecvGradArgs& args) {
+  const Messages& m = args.messages;
+  const std::int64_t width = args.out_grad.shape.row().elements();
+  const auto row_bytes = static_cast<std::int64_t>(width * size_of(m.x.dtype));
+  if (!args.y_grad || is_extreme(m.reduce_op) || wide_packet(m.x.dtype) == 1 ||
+      m.x.shape.row().elements() != width || args.y_grad->shape.row().elements() != width ||
+      width < wide_packet(m.x.dtype) || row_bytes % kSectorBytes == 0) {
+    return false;
+  }
+  if (!args.x_grad) return true;
+  const bool gathers_x = m.message_op == MessageOp::mul || m.message_op == MessageOp::div;
+  const bool is_dear =
+      gathers_x && row_bytes % kWideBytes == 0 && row_bytes > tuning::kRaggedWriteBytes;
+  return !is_dear && edge_count(m) >= tuning::kMinInOrderEdges;
+}
+
 bool is_aligned(const SendUeRecvArgs& args) {
   const Messages& m = args.messages;
   return is_wide_aligned(m.x.data) && is_wide_aligned(args.out.data) &&
-         (absent_or_aligned(m.y) || !loads_y_in_packets(m));
+         absent_or_aligned(args.winners) && (absent_or_aligned(m.y) || !loads_y_in_packets(m));
 }
 
 bool is_aligned(const SendUeRecvGradArgs& args) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "message_passing/features.hpp"
-#include "segments/tiling.hpp"
+#include "segments/row_output.hpp"
 
 namespace backcheck::gpu {
 
@@ -22,6 +22,8 @@ enum class EdgeLayout : std::uint8_t {
 inline constexpr std::array kOuterLengths{3, 4, 5, 7, 8, 9, 16};
 /// The channels that a lane holds in their forward.
 inline constexpr int kOuterChannels = 4;
+/// A longer one's totals, with their winners, would not fit in a block's shared memory.
+inline constexpr int kMostOuterWinnersLength = 5;
 
 struct Dispatch {
   Features features;
@@ -42,17 +44,27 @@ struct Dispatch {
 Dispatch dispatch(const SendUeRecvArgs& args, bool aligned);
 Dispatch dispatch(const SendUeRecvGradArgs& args, bool aligned);
 
+/// Whether y_grad is left to `launch_y_grad_in_order`. It depends on no pointer.
+bool writes_y_grad_in_order(const SendUeRecvGradArgs& args);
+
 /// Whether the pointers that a kernel would load packets through allow wide loads.
 bool is_aligned(const SendUeRecvArgs& args);
 bool is_aligned(const SendUeRecvGradArgs& args);
-
-inline bool is_extreme(ReduceOp op) { return op == ReduceOp::min || op == ReduceOp::max; }
 
 inline bool breaks_ties(const SendUeRecvGradArgs& args) {
   return is_extreme(args.messages.reduce_op) && args.ties != Ties::all;
 }
 inline bool lacks_winners(const SendUeRecvGradArgs& args) {
   return breaks_ties(args) && !args.winners;
+}
+
+/// The forward once more, for its winners alone.
+inline SendUeRecvArgs forward_of(const SendUeRecvGradArgs& args, unsigned* winners) {
+  const Shape& shape = args.out_grad.shape;
+  return {.messages = args.messages,
+          .out = {nullptr, args.out_grad.dtype, shape},
+          .winners = MutableTensorView{winners, DType::int32, shape},
+          .ties = args.ties};
 }
 
 }  // namespace backcheck::gpu

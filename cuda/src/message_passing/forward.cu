@@ -11,16 +11,18 @@ namespace {
 
 using tuning::kBatch;
 
-template <class T, int V, Form kForm, bool kIsExtreme, bool kPerHead, bool kIsOuter = false>
+template <class RowReduction, int V, Form kForm, bool kPerHead, bool kIsOuter = false>
 struct ForwardTerms {
-  using Storage = T;
+  using Reduction = RowReduction;
+  using T = typename Reduction::Storage;
   using X = EdgeOperand<T, V, kForm, kIsOuter>;
   using Y = EdgeOperand<T, V, kForm, kPerHead>;
   static constexpr int kPacket = V;
-  static constexpr bool kExtreme = kIsExtreme;
-  static constexpr bool kMayAverage = !kIsExtreme;
   static constexpr bool kHasEdgeSums = false;
-  static constexpr int kMinBlocks = 4;
+  static constexpr bool kLoadsTwoPackets =
+      kForm != Form::copy && sizeof(typename X::Loaded) + sizeof(typename Y::Loaded) == 32;
+  static constexpr int kMinBlocks =
+      4 - kLoadsTwoPackets - (V * sizeof(typename Reduction::Total) > 32);
   static constexpr int kDefaultNote = 0;
 
   const T* x;
@@ -59,7 +61,7 @@ struct ForwardTerms {
       const auto y_values = Y::unpack(ys[u]);
 #pragma unroll
       for (int v = 0; v < V; ++v) terms[v] = message.value(terms[v], y_values[v]);
-      row.add(terms);
+      row.add(row.writer.terms(terms, batch.entries[u].edge));
     }
   }
 };
@@ -69,8 +71,7 @@ void launch(const SendUeRecvArgs& args, const Dispatch& dispatch, const SortedEd
             const RowOutput& output, cudaStream_t stream) {
   const Messages& m = args.messages;
   const Features& features = dispatch.features;
-  with_flag(is_extreme(m.reduce_op), [&](auto extreme) {
-    constexpr bool kExtreme = decltype(extreme)::value;
+  with_row_reduction<T>(output, [&]<class Reduction>(std::type_identity<Reduction>) {
     const auto run = [&]<class Terms>(std::type_identity<Terms>) {
       reduce_rows(Terms{static_cast<const T*>(m.x.data), data_or_null<const T>(m.y),
                         features.x.width, m.y ? features.y.width : 0, features.x.column,
@@ -79,12 +80,12 @@ void launch(const SendUeRecvArgs& args, const Dispatch& dispatch, const SortedEd
     };
     if constexpr (kForm == Form::product) {
       if (dispatch.layout == EdgeLayout::outer) {
-        return run(std::type_identity<ForwardTerms<T, V, kForm, kExtreme, false, true>>());
+        return run(std::type_identity<ForwardTerms<Reduction, V, kForm, false, true>>());
       }
     }
     with_flag(dispatch.layout == EdgeLayout::per_head, [&](auto per_head) {
       constexpr bool kPerHead = (V > 1) && kForm != Form::copy && decltype(per_head)::value;
-      run(std::type_identity<ForwardTerms<T, V, kForm, kExtreme, kPerHead>>());
+      run(std::type_identity<ForwardTerms<Reduction, V, kForm, kPerHead>>());
     });
   });
 }
@@ -99,8 +100,13 @@ __global__ void count_edges(SortedEdges edges, std::int32_t* counts) {
 
 void launch_forward(const SendUeRecvArgs& args, const Dispatch& dispatch,
                     const SortedEdges& by_destination, void* carries, cudaStream_t stream) {
-  const RowOutput output{args.out.data, args.out.dtype, args.messages.reduce_op, carries,
-                         data_or_null<std::int32_t>(args.dst_count)};
+  const RowOutput output{args.out.data,
+                         args.out.dtype,
+                         args.messages.reduce_op,
+                         carries,
+                         data_or_null<std::int32_t>(args.dst_count),
+                         data_or_null<unsigned>(args.winners),
+                         args.ties};
   if (dispatch.layout == EdgeLayout::outer_products) {
     return launch_outer_products(args.messages, dispatch, by_destination, output, stream);
   }

@@ -12,11 +12,9 @@ namespace {
 
 template <class T>
 struct GeneralBackwardTerms {
-  using Storage = T;
+  using Reduction = RowSum<T>;
   using Acc = Accumulator<T>;
   static constexpr int kPacket = 1;
-  static constexpr bool kExtreme = false;
-  static constexpr bool kMayAverage = false;
   static constexpr bool kHasEdgeSums = false;
   static constexpr int kMinBlocks = 4;
   static constexpr int kDefaultNote = 1;

@@ -6,6 +6,31 @@
 
 namespace backcheck::gpu {
 
+/// How a kernel knows that an edge won: by its message, or under `first` by the table alone.
+enum class Selection : std::uint8_t { none, by_value, by_edge };
+
+/// Calls `body(selection)` with the compile-time constant.
+template <class Body>
+void with_selection(const SendUeRecvGradArgs& args, Body&& body) {
+  using enum Selection;
+  if (!is_extreme(args.messages.reduce_op)) return body(std::integral_constant<Selection, none>{});
+  if (args.ties == Ties::first) return body(std::integral_constant<Selection, by_edge>{});
+  body(std::integral_constant<Selection, by_value>{});
+}
+
+template <int V>
+__device__ Values<unsigned, V> load_winners(const unsigned* from) {
+  constexpr int kLoaded = V < 4 ? V : 4;
+  Values<unsigned, V> winners;
+#pragma unroll
+  for (int first = 0; first < V; first += kLoaded) {
+    const auto part = Packet<unsigned, kLoaded>::load(from + first).unpack();
+#pragma unroll
+    for (int v = 0; v < kLoaded; ++v) winners[first + v] = part[v];
+  }
+  return winners;
+}
+
 /// The backward's arguments as typed pointers. Those that a call does not read are null.
 template <class T, Form kForm = Form::any>
 struct Gradient {
@@ -45,29 +70,28 @@ struct Gradient {
 
   /// Applies `split` or `first` to a winner of element `at` of `out`; false if it loses after all.
   __device__ bool break_tie(std::uint64_t at, int edge, Acc& g) const {
-    return apply_tie(tie_table[at], edge, g);
+    const unsigned tie = tie_table[at];
+    if (splits_ties && tie > 1) g = divide_by_count(g, static_cast<int>(tie));
+    return splits_ties || tie == static_cast<unsigned>(edge);
   }
 
-  /// The same for a packet. Few of them have a tie to split, so those pay for the divisions.
+  /// Applies `split` to a packet. Few of them have a tie, so those pay for the divisions.
   template <int V>
-  __device__ void break_ties(const unsigned* ties, int edge, bool (&wins)[V],
-                             Values<Acc, V>& g) const {
+  __device__ static void split_ties(const unsigned* ties, const bool (&wins)[V],
+                                    Values<Acc, V>& g) {
     bool has_winner = false;
 #pragma unroll
     for (int v = 0; v < V; ++v) has_winner |= wins[v];
     if (!has_winner) return;
-    const auto found = *reinterpret_cast<const Values<unsigned, V>*>(ties);
-    bool has_tie = !splits_ties;
+    const auto found = load_winners<V>(ties);
+    unsigned all = 0;
 #pragma unroll
-    for (int v = 0; v < V; ++v) has_tie |= wins[v] && found[v] > 1;
-    if (!has_tie) return;
+    for (int v = 0; v < V; ++v) all |= found[v];
+    if (all <= 1) return;
 #pragma unroll
-    for (int v = 0; v < V; ++v) wins[v] = wins[v] && apply_tie(found[v], edge, g[v]);
-  }
-
-  __device__ bool apply_tie(unsigned tie, int edge, Acc& g) const {
-    if (splits_ties && tie > 1) g = divide_by_count(g, static_cast<int>(tie));
-    return splits_ties || tie == static_cast<unsigned>(edge);
+    for (int v = 0; v < V; ++v) {
+      if (wins[v] && found[v] > 1) g[v] = divide_by_count(g[v], static_cast<int>(found[v]));
+    }
   }
 
   /// One element at a time, for the kernels that do not move packets.

@@ -17,12 +17,9 @@ void launch_outer_products(const Messages& messages, const Dispatch& dispatch,
 /// Writes each row's number of edges, for a forward with no features.
 void launch_counts(const SortedEdges& by_destination, std::int32_t* counts, cudaStream_t stream);
 
-/// Fills `table` as SendUeRecvArgs::winners. If `by_destination` is empty it reads the caller's
-/// indices, and does not check them.
-void launch_winners(const Messages& messages, const TensorView& out, Ties ties, void* table,
-                    const SortedEdges& by_destination, cudaStream_t stream);
-/// As for a graph with no edges.
-void clear_winners(const MutableTensorView& winners, Ties ties, cudaStream_t stream);
+/// Of a sum or a mean whose x and y are as wide as `out`. It reads the caller's indices, which an
+/// earlier kernel has checked.
+void launch_y_grad_in_order(const SendUeRecvGradArgs& args, cudaStream_t stream);
 
 struct BackwardLaunch {
   const SendUeRecvGradArgs& args;

@@ -14,11 +14,9 @@ using tuning::kBatch;
 /// x's stretches are read in packets of kXPacket.
 template <class T, bool kSelects, int kXPacket>
 struct OuterBackwardTerms {
-  using Storage = T;
+  using Reduction = RowSum<T>;
   using Acc = Accumulator<T>;
   static constexpr int kPacket = 1;
-  static constexpr bool kExtreme = false;
-  static constexpr bool kMayAverage = false;
   static constexpr bool kHasEdgeSums = false;
   static constexpr int kMinBlocks = kSelects ? 3 : 4;
   static constexpr int kDefaultNote = 1;

@@ -7,15 +7,14 @@
 namespace backcheck::gpu {
 namespace {
 
-template <class T, int L, bool kSelects>
+template <class T, int L, Selection kSelection>
 struct OuterGradientTerms {
-  using Storage = T;
+  using Reduction = RowSum<T>;
   static constexpr int V = kWideBytes / sizeof(T);
   using Row = Packet<T, V>;
   static constexpr int kPacket = V;
-  static constexpr bool kExtreme = false;
-  static constexpr bool kMayAverage = false;
   static constexpr bool kHasEdgeSums = false;
+  static constexpr bool kSelects = kSelection != Selection::none;
   static constexpr int kMinBlocks = kSelects ? 2 : L <= 4 ? 4 : L <= 7 ? 3 : 2;
   static constexpr int kDefaultNote = 1;
 
@@ -54,7 +53,7 @@ struct OuterGradientTerms {
       for (int p = 0; p < L; ++p) {
         auto g = gs[p].unpack();
         bool wins[V];
-        if constexpr (kSelects) {
+        if constexpr (kSelection == Selection::by_value) {
           const auto out = Row::load(lane_part(gradient.out) + p * V).unpack();
 #pragma unroll
           for (int v = 0; v < V; ++v) {
@@ -62,8 +61,12 @@ struct OuterGradientTerms {
             wins[v] = gradient.message.wins(xs[i / L], widen(ys[i % L]), out[v]);
           }
           if (gradient.tie_table != nullptr) {
-            gradient.break_ties(lane_part(gradient.tie_table) + p * V, entry.edge, wins, g);
+            gradient.split_ties(lane_part(gradient.tie_table) + p * V, wins, g);
           }
+        } else if constexpr (kSelects) {
+          const auto winners = load_winners<V>(lane_part(gradient.tie_table) + p * V);
+#pragma unroll
+          for (int v = 0; v < V; ++v) wins[v] = winners[v] == static_cast<unsigned>(entry.edge);
         }
 #pragma unroll
         for (int v = 0; v < V; ++v) {
@@ -107,8 +110,8 @@ void launch_outer_products_backward(const BackwardLaunch& launch) {
   const Features& features = launch.dispatch.features;
   const Tiling& tiling = launch.dispatch.tiling;
   with_outer_length(args.out_grad.dtype, features.y.width, [&]<class T, int L>() {
-    with_flag(is_extreme(args.messages.reduce_op), [&](auto selects) {
-      using Terms = OuterGradientTerms<T, L, decltype(selects)::value>;
+    with_selection(args, [&](auto selection) {
+      using Terms = OuterGradientTerms<T, L, decltype(selection)::value>;
       reduce_rows(Terms{{args, features, launch.tie_table},
                         data_or_null<T>(args.y_grad),
                         tiling.group_lanes_log2},

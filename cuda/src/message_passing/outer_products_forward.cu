@@ -1,4 +1,4 @@
-// The sum or mean of outer products; see outer_products.cuh. It runs against the multiply-adds, or
+// The forward of outer products; see outer_products.cuh. It runs against the multiply-adds, or
 // against writing `out` where rows are short.
 #include "message_passing/outer_products.cuh"
 
@@ -7,15 +7,14 @@ namespace {
 
 using tuning::kBatch;
 
-template <class T, int L>
+template <class RowReduction, int L>
 struct OuterProductTerms {
-  using Storage = T;
+  using Reduction = RowReduction;
+  using T = typename Reduction::Storage;
   using Channels = Packet<T, kOuterChannels>;
   static constexpr int kPacket = kOuterChannels * L;
-  static constexpr bool kExtreme = false;
-  static constexpr bool kMayAverage = true;
   static constexpr bool kHasEdgeSums = false;
-  static constexpr int kMinBlocks = L <= 4 ? 3 : 2;
+  static constexpr int kMinBlocks = L * sizeof(typename Reduction::Total) <= 16 ? 3 : 2;
   static constexpr int kDefaultNote = 0;
 
   const T* x;
@@ -45,7 +44,7 @@ struct OuterProductTerms {
       Values<float, kPacket> terms;
 #pragma unroll
       for (int i = 0; i < kPacket; ++i) terms[i] = x_values[i / L] * widen(ys[u][i % L]);
-      row.add(terms);
+      row.add(row.writer.terms(terms, batch.entries[u].edge));
     }
   }
 };
@@ -56,12 +55,16 @@ void launch_outer_products(const Messages& m, const Dispatch& dispatch,
                            const SortedEdges& by_destination, const RowOutput& output,
                            cudaStream_t stream) {
   with_outer_length(output.dtype, dispatch.features.y.width, [&]<class T, int L>() {
-    // Whole packets along L take the plain forward.
-    if constexpr (L * sizeof(T) % kWideBytes != 0) {
-      reduce_rows(OuterProductTerms<T, L>{static_cast<const T*>(m.x.data),
-                                          data_or_null<const T>(m.y), dispatch.features.x.width},
-                  by_destination, dispatch.tiling, output, stream);
-    }
+    with_row_reduction<T>(output, [&]<class Reduction>(std::type_identity<Reduction>) {
+      // Whole packets along L take the plain forward.
+      if constexpr (L * sizeof(T) % kWideBytes != 0 &&
+                    (L <= kMostOuterWinnersLength || !std::is_same_v<Reduction, RowWinners<T>>)) {
+        reduce_rows(
+            OuterProductTerms<Reduction, L>{static_cast<const T*>(m.x.data),
+                                            data_or_null<const T>(m.y), dispatch.features.x.width},
+            by_destination, dispatch.tiling, output, stream);
+      }
+    });
   });
 }
 

@@ -14,22 +14,24 @@
 namespace backcheck::gpu {
 namespace {
 
-template <class T, int V, Form kForm, bool kSelects, bool kPerHead>
+template <class T, int V, Form kForm, Selection kSelection, bool kPerHead>
 struct PacketBackwardTerms {
-  using Storage = T;
+  using Reduction = RowSum<T>;
   using Acc = Accumulator<T>;
   using Row = Packet<T, V>;
   using Sums = Values<Acc, V>;
   using Y = EdgeOperand<T, V, kForm, kPerHead>;
   static constexpr int kPacket = V;
-  static constexpr bool kExtreme = false;
-  static constexpr bool kMayAverage = false;
   static constexpr bool kHasEdgeSums = kPerHead;
   static constexpr int kBatch = tuning::kBatch;
-  static constexpr bool kReadsOperands = kSelects || kForm != Form::linear;
+  static constexpr bool kSelects = kSelection != Selection::none;
+  static constexpr bool kCompares = kSelection == Selection::by_value;
+  static constexpr bool kReadsOperands = kCompares || kForm != Form::linear;
   static constexpr bool kIsLight =
       !kReadsOperands || (kPerHead && sizeof(T) == 4 && kForm == Form::product);
-  static constexpr int kMinBlocks = kSelects ? 2 : kIsLight ? 4 : 3;
+  static constexpr bool kIsHeavy =
+      kCompares || (kSelects && V * (kReadsOperands && !kPerHead ? 2 : 1) > 4);
+  static constexpr int kMinBlocks = kIsHeavy ? 2 : kIsLight && !kSelects ? 4 : 3;
   /// The note is the mean's count, or in float32 its reciprocal.
   static constexpr bool kScales = std::is_same_v<Acc, float>;
   static constexpr int kDefaultNote = kScales ? std::bit_cast<int>(1.0F) : 1;
@@ -50,6 +52,7 @@ struct PacketBackwardTerms {
   struct Loaded {
     Row g, out;
     typename Y::Loaded y;
+    Values<unsigned, V> winners;
   };
 
   __device__ Cursor cursor(const Lane& lane, int row) const {
@@ -125,13 +128,16 @@ struct PacketBackwardTerms {
     if (reads_x(row)) at.x_values = Row::load(row_at(at.x, row, gradient.width)).unpack();
   }
 
+  __device__ const unsigned* ties_of(const Cursor& at, const Entry& entry) const {
+    return row_at(gradient.tie_table + at.lane.column, entry.neighbor, gradient.width);
+  }
+
   __device__ Loaded load(const Cursor& at, const Entry& entry) const {
     Loaded loaded{Row::load(row_at(at.out_grad, entry.neighbor, gradient.width)), Row::zero(),
                   Y::Loaded::zero()};
-    if (kSelects) loaded.out = Row::load(row_at(at.out, entry.neighbor, gradient.width));
-    if (kSelects && gradient.tie_table != nullptr) {
-      prefetch(row_at(gradient.tie_table + at.lane.column, entry.neighbor, gradient.width));
-    }
+    if (kCompares) loaded.out = Row::load(row_at(at.out, entry.neighbor, gradient.width));
+    if (kCompares && gradient.tie_table != nullptr) prefetch(ties_of(at, entry));
+    if (kSelection == Selection::by_edge) loaded.winners = load_winners<V>(ties_of(at, entry));
     if (kReadsOperands) {
       const bool has_y = kForm != Form::any || gradient.y != nullptr;
       loaded.y = Y::load(at.y, entry.edge, has_y ? gradient.y_width : 0);
@@ -145,15 +151,14 @@ struct PacketBackwardTerms {
     Sums y = Y::unpack(loaded.y);
     const Sums& x = at.x_values;
     bool wins[V];
-    if constexpr (kSelects) {
+    if constexpr (kCompares) {
       const Sums out = loaded.out.unpack();
 #pragma unroll
       for (int v = 0; v < V; ++v) wins[v] = gradient.message.wins(x[v], y[v], out[v]);
-      if (gradient.tie_table != nullptr) {
-        const unsigned* ties =
-            row_at(gradient.tie_table + at.lane.column, entry.neighbor, gradient.width);
-        gradient.break_ties(ties, entry.edge, wins, g);
-      }
+      if (gradient.tie_table != nullptr) gradient.split_ties(ties_of(at, entry), wins, g);
+    } else if constexpr (kSelects) {
+#pragma unroll
+      for (int v = 0; v < V; ++v) wins[v] = loaded.winners[v] == static_cast<unsigned>(entry.edge);
     } else if constexpr (kScales) {
 #pragma unroll
       for (int v = 0; v < V; ++v) (scales_heads() ? y[v] : g[v]) *= __int_as_float(entry.note);
@@ -176,13 +181,14 @@ template <class T, int V, Form kForm>
 void launch_as(const BackwardLaunch& launch) {
   const SendUeRecvGradArgs& args = launch.args;
   const RowOutput output = launch.x_grad();
-  with_flag(is_extreme(args.messages.reduce_op), [&](auto selects) {
+  with_selection(args, [&](auto selection) {
     with_flag(launch.dispatch.layout == EdgeLayout::per_head, [&](auto per_head) {
-      constexpr bool kSelects = decltype(selects)::value;
+      constexpr Selection kSelection = decltype(selection)::value;
       constexpr bool kPerHead = decltype(per_head)::value && kForm != Form::copy;
-      // Unless it selects, a copy's gradient is that of an addition.
-      constexpr Form kKernelForm = kForm == Form::copy && !kSelects ? Form::linear : kForm;
-      using Terms = PacketBackwardTerms<T, V, kKernelForm, kSelects, kPerHead>;
+      // Unless it compares, a copy's gradient is that of an addition.
+      constexpr Form kKernelForm =
+          kForm == Form::copy && kSelection != Selection::by_value ? Form::linear : kForm;
+      using Terms = PacketBackwardTerms<T, V, kKernelForm, kSelection, kPerHead>;
       const Gradient<T, kKernelForm> gradient(args, launch.dispatch.features, launch.tie_table);
       T* y_grad = data_or_null<T>(args.y_grad);
       reduce_rows(Terms{gradient, y_grad}, launch.by_source, launch.dispatch.tiling, output,

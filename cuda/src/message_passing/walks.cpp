@@ -69,15 +69,6 @@ std::optional<Product> as_product(const SendUeRecvGradArgs& args) {
   return if_walk_has(*product, m);
 }
 
-/// The forward once more, for its winners alone.
-SendUeRecvArgs forward_of(const SendUeRecvGradArgs& args, unsigned* winners) {
-  const Shape& shape = args.out_grad.shape;
-  return {.messages = args.messages,
-          .out = {nullptr, args.out_grad.dtype, shape},
-          .winners = MutableTensorView{winners, DType::int32, shape},
-          .ties = args.ties};
-}
-
 }  // namespace
 
 bool can_read_winners(const SendUeRecvGradArgs& args) {

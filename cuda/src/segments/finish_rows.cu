@@ -1,14 +1,14 @@
 // The rows of reduce_rows.cuh, with a slot for each column.
-#include "common/packet.cuh"
 #include "segments/finish_rows.cuh"
-#include "segments/row_output.hpp"
+#include "segments/row_reductions.cuh"
 
 namespace backcheck::gpu {
 namespace {
 
-template <class T>
+template <class Reduction>
 struct ColumnSlots {
-  using State = Accumulator<T>;
+  using T = typename Reduction::Storage;
+  using State = typename Reduction::Total;
   static constexpr int kMinBlocksToFold = tuning::kMinBlocksToFold;
 
   RowOutput output;
@@ -16,15 +16,19 @@ struct ColumnSlots {
   int units;  ///< of 16 bytes if there are fewer than columns
 
   __device__ void join(State& state, State later) const {
-    const ReduceOp op = output.reduce_op;
-    const bool adds = op == ReduceOp::sum || op == ReduceOp::mean;
-    state = adds ? state + later : extreme_of(state, later, op == ReduceOp::min);
+    state = Reduction::join(output, state, later);
   }
   __device__ void write(int row, int column, State state, int edges) const {
-    if (output.reduce_op == ReduceOp::mean) state = divide_by_count(state, edges);
-    row_at(static_cast<T*>(output.data), row, count)[column] = static_cast<T>(state);
+    Reduction::store(output, row, column, count, Values<State, 1>{state}, [&] { return edges; });
   }
   __device__ void clear(int row, int unit) const {
+    if constexpr (std::is_same_v<Reduction, RowWinners<T>>) {
+      unsigned* const winners = row_at(output.winners, row, count);
+      for (int column = unit; column < count; column += units) {
+        winners[column] = State::nobody(output.ties);
+      }
+      if (output.data == nullptr) return;
+    }
     T* const first = row_at(static_cast<T*>(output.data), row, count);
     if (units < count) {
       reinterpret_cast<uint4*>(first)[unit] = {};
@@ -45,8 +49,10 @@ void finish_rows(const SortedEdges& edges, const Tiling& tiling, const RowOutput
     const int width = tiling.width();
     const int units = tiling.packet * sizeof(T) == kWideBytes ? width / tiling.packet : width;
     LaunchChain chain{stream};
-    finish_rows(Finish<ColumnSlots<T>>{{output, width, units}, edges, tiling, output.carries},
-                chain);
+    with_row_reduction<T>(output, [&]<class Reduction>(std::type_identity<Reduction>) {
+      using Slots = ColumnSlots<Reduction>;
+      finish_rows(Finish<Slots>{{output, width, units}, edges, tiling, output.carries}, chain);
+    });
   });
 }
 

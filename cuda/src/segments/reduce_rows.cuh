@@ -5,15 +5,15 @@
 // Pinning the gathered rows there gains under 2%, and would evict the caller's data.
 //
 // A Terms type says what an edge contributes:
-//   Storage, kPacket, kExtreme   the element type, the packet's length, and min/max or sum
-//   kMayAverage                  whether the output may ask for the mean
+//   Reduction, kPacket           see row_reductions.cuh, and the packet's length
 //   kHasEdgeSums                 whether it has results for each edge too
 //   kMinBlocks                   blocks that should fit on a multiprocessor at once
 //   has_notes(), note(entry)     one word that is worked out once an edge; kDefaultNote if not
 //   cursor(lane, row)            a lane's state for one tile, starting in this row
 //   visit(cursor, batch, row, edge_sums)
 //                                loads for kBatch edges, then for each in turn calls
-//                                row.enter(its row) and row.add(its term)
+//                                row.enter(its row) and row.add(its term), or
+//                                row.add(row.writer.terms(its values, its edge))
 // Every lane of a warp calls `visit` together, so it may shuffle.
 #pragma once
 
@@ -21,22 +21,23 @@
 #include "common/packet.cuh"
 #include "common/status.hpp"
 #include "segments/edge_sums.cuh"
+#include "segments/row_reductions.cuh"
 #include "segments/runs.cuh"
 
 namespace backcheck::gpu {
 
 template <class Terms>
 class BlockReduction {
-  using T = typename Terms::Storage;
-  using Acc = Accumulator<T>;
+  using Reduction = typename Terms::Reduction;
+  using T = typename Reduction::Storage;
   static constexpr int V = Terms::kPacket;
 
  public:
-  using Sums = Values<Acc, V>;
+  using Totals = Values<typename Reduction::Total, V>;
 
   struct Shared {
     Entry* entries;  ///< [-1] and [block_edges] hold the rows on either side of the block
-    Sums* heads;
+    Totals* heads;
   };
 
   __device__ BlockReduction(const Terms& terms, const SortedEdges& edges, const Tiling& tiling,
@@ -85,49 +86,40 @@ class BlockReduction {
  private:
   /// A lane's packet of each row.
   struct Writer {
-    using State = Sums;
+    using State = Totals;
 
     const BlockReduction& block;
     const Lane& lane;
 
-    __device__ bool has_results() const { return block.output_.data != nullptr && lane.active; }
-    __device__ bool takes_smaller() const { return block.output_.reduce_op == ReduceOp::min; }
+    __device__ bool has_results() const { return block.output_.is_wanted() && lane.active; }
 
-    __device__ Sums identity() const {
-      return Sums::filled(Terms::kExtreme ? extreme_identity<Acc>(takes_smaller()) : Acc{0});
+    __device__ Totals identity() const {
+      return Totals::filled(Reduction::identity(block.output_));
     }
 
-    __device__ void restart(Sums& sums) const {
-      const Sums fresh = identity();
+    __device__ Totals terms(const Values<Accumulator<T>, V>& values, int edge) const {
+      Totals all;
 #pragma unroll
-      for (int v = 0; v < V; ++v) assign_in_place(sums[v], fresh[v]);
+      for (int v = 0; v < V; ++v) all[v] = Reduction::term(block.output_, values[v], edge);
+      return all;
     }
 
-    __device__ void join(Sums& sums, const Sums& term) const {
+    __device__ void restart(Totals& totals) const {
+      const Totals fresh = identity();
 #pragma unroll
-      for (int v = 0; v < V; ++v) {
-        sums[v] =
-            Terms::kExtreme ? extreme_of(sums[v], term[v], takes_smaller()) : sums[v] + term[v];
-      }
+      for (int v = 0; v < V; ++v) assign_in_place(totals[v], fresh[v]);
     }
 
-    __device__ void write(int row, Sums sums) const {
+    __device__ void join(Totals& totals, const Totals& later) const {
+#pragma unroll
+      for (int v = 0; v < V; ++v) totals[v] = Reduction::join(block.output_, totals[v], later[v]);
+    }
+
+    __device__ void write(int row, const Totals& totals) const {
       if (!has_results()) return;
-      const RowOutput& output = block.output_;
-      if (Terms::kMayAverage && output.reduce_op == ReduceOp::mean) {
-        const int count = block.edges_.offsets[row + 1] - block.edges_.offsets[row];
-#pragma unroll
-        for (int v = 0; v < V; ++v) sums[v] = divide_by_count(sums[v], count);
-      }
-      T* const to = row_at(static_cast<T*>(output.data) + lane.column, row, block.tiling_.width());
-      constexpr int kStored = common_alignment(V, kWideBytes / sizeof(T));
-#pragma unroll
-      for (int first = 0; first < V; first += kStored) {
-        Values<Acc, kStored> part;
-#pragma unroll
-        for (int v = 0; v < kStored; ++v) part[v] = sums[first + v];
-        Packet<T, kStored>::store(to + first, part);
-      }
+      const int* offsets = block.edges_.offsets;
+      Reduction::store(block.output_, row, lane.column, block.tiling_.width(), totals,
+                       [&] { return offsets[row + 1] - offsets[row]; });
     }
   };
 
@@ -146,16 +138,14 @@ __global__ void __launch_bounds__(tuning::kBlockThreads, Terms::kMinBlocks)
                        const __grid_constant__ Tiling tiling,
                        const __grid_constant__ RowOutput output,
                        const __grid_constant__ EdgeOutput edge_output) {
-  using Reduction = BlockReduction<Terms>;
+  using Block = BlockReduction<Terms>;
   extern __shared__ Entry staged[];
-  __shared__ typename Reduction::Sums heads[tuning::kBlockThreads];
+  __shared__ typename Block::Totals heads[tuning::kBlockThreads];
 
-  // All edges for one tile come first, so that L2 holds more rows of that tile's columns.
-  const int block = blockIdx.x % tiling.edge_blocks;
-  const int first_tile = blockIdx.x / tiling.edge_blocks * tiling.tiles_per_block;
-  const Reduction reduction(terms, edges, tiling, output, {staged + 1, heads}, block);
-  const EdgeSums<typename Terms::Storage> edge_sums(edge_output, tiling,
-                                                    staged + tiling.block_edges + 2);
+  const auto [block, first_tile] = tiling.share_of(blockIdx.x);
+  const Block reduction(terms, edges, tiling, output, {staged + 1, heads}, block);
+  const EdgeSums<typename Terms::Reduction::Storage> edge_sums(edge_output, tiling,
+                                                               staged + tiling.block_edges + 2);
   reduction.stage();
   for (int tile = first_tile; tile < first_tile + tiling.tiles_per_block; ++tile) {
     __syncthreads();
@@ -174,16 +164,16 @@ void reduce_rows(const Terms& terms, const SortedEdges& edges, const Tiling& til
                  const RowOutput& output, cudaStream_t stream, const EdgeOutput& edge_output = {}) {
   std::size_t shared_bytes = (tiling.block_edges + 2) * sizeof(Entry);
   if (edge_output.data != nullptr)
-    shared_bytes += EdgeSums<typename Terms::Storage>::shared_bytes(tiling);
+    shared_bytes += EdgeSums<typename Terms::Reduction::Storage>::shared_bytes(tiling);
   // Long packets' heads leave too little of the 48 KiB that a block gets unasked.
-  if constexpr (sizeof(typename BlockReduction<Terms>::Sums) > 64) {
+  if constexpr (sizeof(typename BlockReduction<Terms>::Totals) > 64) {
     allow_shared_bytes(reduce_rows_kernel<Terms>, (tuning::kMaxBlockEdges + 2) * sizeof(Entry));
   }
   reduce_rows_kernel<<<static_cast<unsigned>(tiling.blocks()), tuning::kBlockThreads, shared_bytes,
                        stream>>>(terms, edges, tiling, output, edge_output);
   check_launch("reduce_rows");
   if (edge_output.routing.is_used()) deliver(edge_output.routing, edges.edge_count, stream);
-  if (output.data != nullptr) finish_rows(edges, tiling, output, stream);
+  if (output.is_wanted()) finish_rows(edges, tiling, output, stream);
 }
 
 }  // namespace backcheck::gpu

@@ -11,13 +11,20 @@
 
 namespace backcheck::gpu {
 
+inline bool is_extreme(ReduceOp op) { return op == ReduceOp::min || op == ReduceOp::max; }
+
 /// Where a row reduction's results go.
 struct RowOutput {
-  void* data = nullptr;  ///< [row_count, width]; null if only the edges have results
+  void* data = nullptr;  ///< [row_count, width]; may be null
   DType dtype = DType::float32;
   ReduceOp reduce_op = ReduceOp::sum;
-  void* carries = nullptr;         ///< [carry_rows, width] accumulators
+  void* carries = nullptr;         ///< [carry_rows, width] totals
   std::int32_t* counts = nullptr;  ///< optional [row_count]: each row's number of edges
+  /// Optional [row_count, width], for an extreme: the lowest edge that ties for it, or how many do.
+  unsigned* winners = nullptr;
+  Ties ties = Ties::all;
+
+  __host__ __device__ bool is_wanted() const { return data != nullptr || winners != nullptr; }
 };
 
 /// Where its sums for each edge and head go, if it has any.

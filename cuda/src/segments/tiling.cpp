@@ -11,6 +11,7 @@ Tiling Tiling::of(const RowLayout& layout, int edge_count) {
   Tiling t{};
   t.packet = layout.packet;
   t.heads = layout.heads;
+  t.runs_tiles_together = layout.runs_tiles_together;
   t.head_packets = layout.head_packets;
   t.head_lanes_log2 =
       std::min(kWarpLog2, ceil_log2(std::max(layout.head_packets, layout.min_head_lanes)));

@@ -20,6 +20,9 @@ struct RowLayout {
   int head_sum_bytes = 0;
   /// Asks for at least this many lanes a head, for terms that share out work of their own.
   int min_head_lanes = 1;
+  /// For a row that each edge reads or writes once, where a line that two tiles share would move
+  /// twice. Not with sums for each edge.
+  bool runs_tiles_together = false;
 };
 
 struct Lane {
@@ -46,6 +49,7 @@ struct Tiling {
   int block_edges;  ///< the runs of all a block's groups
   int edge_blocks;
   int most_edge_blocks;  ///< that this many edges, or any fewer, would have
+  bool runs_tiles_together;
 
   /// Both the layout's sizes and `edge_count` are at least 1.
   static Tiling of(const RowLayout& layout, int edge_count);
@@ -53,6 +57,17 @@ struct Tiling {
   __host__ __device__ int width() const { return heads * head_packets * packet; }
   __host__ __device__ int group_heads_log2() const { return group_lanes_log2 - head_lanes_log2; }
   std::int64_t blocks() const { return std::int64_t{edge_blocks} * (tiles / tiles_per_block); }
+
+  struct Share {
+    int edge_block;
+    int first_tile;
+  };
+
+  /// As a rule all edges for one tile come first, so that L2 holds more rows of its columns.
+  __host__ __device__ Share share_of(int block) const {
+    if (runs_tiles_together) return {block / tiles, block % tiles};
+    return {block % edge_blocks, block / edge_blocks * tiles_per_block};
+  }
 
   __host__ __device__ Lane lane(int tile, int in_group) const {
     const int in_head = in_group & ((1 << head_lanes_log2) - 1);

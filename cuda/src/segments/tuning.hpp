@@ -27,6 +27,12 @@ inline constexpr int kFoldBlocks = 64;
 inline constexpr int kMinBlocksToFold = 1536;
 inline constexpr int kMinRowwiseBlocksToFold = 3072;
 
+/// A row of y_grad that is scattered over parts of sectors has them read back from DRAM. That costs
+/// as much as gathering so many bytes, and more in narrow packets. From so many edges on, a pass of
+/// its own may write the rows in order.
+inline constexpr int kRaggedWriteBytes = 256;
+inline constexpr int kMinInOrderEdges = 1 << 18;
+
 /// Per-edge results are routed (see edge_routes.hpp) if each is this small and all are this large.
 inline constexpr int kMaxRoutedRowBytes = 32;
 inline constexpr int kMinRoutedBytes = 16 << 20;

@@ -24,7 +24,6 @@ __global__ void __launch_bounds__(kJoinWarps* kWarpSize)
   const RowTask row = walk.tasks[task];
   wait_for_previous_kernel();
   release_next_kernel();
-  if (walk.is_called_off()) return;
 
   const Product& product = walk.product;
   const int warp = threadIdx.x / kWarpSize;

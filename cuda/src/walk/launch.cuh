@@ -11,8 +11,7 @@ template <class Terms, int kMinBlocks>
 void launch_terms(Walk walk, LaunchChain& chain) {
   constexpr int kMostBlocks = 65535;
   // A dot is a sum over all tiles, so then they take turns: in one block, or else as launches.
-  const bool takes_turns = walk.product.has_dots || walk.only_if != nullptr;
-  const int tile_blocks = takes_turns ? 1 : std::min(walk.shape.tiles, kMostBlocks);
+  const int tile_blocks = walk.product.has_dots ? 1 : std::min(walk.shape.tiles, kMostBlocks);
   const int step = walk.product.has_dots && walk.shape.is_narrowed ? 1 : walk.shape.tiles;
   for (walk.first_tile = 0; walk.first_tile < walk.shape.tiles; walk.first_tile += step) {
     walk.end_tile = walk.first_tile + step;

@@ -83,8 +83,8 @@ Walk PlannedProduct::walk_over(const PlannedRows& rows, const WalkShape& shape) 
   return walk;
 }
 
-void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan, LaunchChain& chain,
-                            const int* only_if) const {
+void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan,
+                            LaunchChain& chain) const {
   const bool is_masked = plan.masks_short_rows && product_.ties != Ties::all;
   const WalkShape shape = WalkShape::of(product_,
                                         {rows.entry_count, rows.row_count, sizes_.neighbor_rows,
@@ -93,7 +93,6 @@ void PlannedProduct::launch(const PlannedRows& rows, const PlanStatistics& plan,
   Walk walk =
       walk_over(rows, in_one_wave(shape, product_.dtype, rows.census, plan.multiprocessors));
   walk.product.masks_short_rows = is_masked;
-  walk.only_if = only_if;
   const auto& [stored, walked] = rows.routes;
   if (product_.has_weights && is_routed(rows)) {
     move_values({stored, walked, product_.weights, spare_values_, walked_values_, rows.entry_count,

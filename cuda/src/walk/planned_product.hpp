@@ -9,9 +9,7 @@ class PlannedProduct {
  public:
   PlannedProduct(const Product& product, const WalkSizes& sizes, Carver& memory);
 
-  /// See Walk::only_if.
-  void launch(const PlannedRows& rows, const PlanStatistics& plan, LaunchChain& chain,
-              const int* only_if = nullptr) const;
+  void launch(const PlannedRows& rows, const PlanStatistics& plan, LaunchChain& chain) const;
 
  private:
   bool is_routed(const PlannedRows& rows) const {

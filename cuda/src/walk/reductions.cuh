@@ -1,6 +1,7 @@
 // How a row's terms become its result: a running Total, how two combine, and how one is stored.
 #pragma once
 
+#include "common/leader.cuh"
 #include "common/packet.cuh"
 #include "walk/winners.cuh"
 
@@ -45,9 +46,7 @@ struct Extreme {
     return product.reduce_op == ReduceOp::min ? -1.0F : 1.0F;
   }
   __device__ static Total identity(const Product&) { return -INFINITY; }
-  __device__ static Total combine(const Product&, Total a, Total b) {
-    return extreme_of(a, b, false);
-  }
+  __device__ static Total combine(const Product&, Total a, Total b) { return greater_of(a, b); }
 
   template <int V>
   __device__ static void store(const Product& product, int row, int column, int count,
@@ -60,23 +59,13 @@ struct Extreme {
 
 template <class T>
 struct ExtremeAndWinners {
-  struct Total {
-    float best;
-    /// Under `first` the lowest: its rank in a masked row, or else where it is stored. Under
-    /// `split` their mask, or else their number.
-    unsigned winners;
-  };
+  /// In a masked row a winner's number is its rank under `first`, and its bit under `split`. In
+  /// another it is where the entry is stored, or 1.
+  using Total = Leader<float>;
 
-  __device__ static unsigned none(const Product& product) {
-    return product.ties == Ties::first ? ~0U : 0;
-  }
-  __device__ static Total identity(const Product& product) { return {-INFINITY, none(product)}; }
-
+  __device__ static Total identity(const Product& product) { return Total::none(product.ties); }
   __device__ static Total combine(const Product& product, Total a, Total b) {
-    const float best = extreme_of(a.best, b.best, false);
-    const unsigned of_a = a.best == best ? a.winners : none(product);
-    const unsigned of_b = b.best == best ? b.winners : none(product);
-    return {best, product.ties == Ties::first ? min(of_a, of_b) : of_a + of_b};
+    return a.joined(b, product.ties);
   }
 
   template <int V>

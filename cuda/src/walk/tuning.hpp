@@ -44,7 +44,6 @@ inline constexpr int kLongChainLog2 = 7;
 inline constexpr std::int64_t kCachedBytes = 30 << 20;
 inline constexpr int kFewUses = 8;
 inline constexpr int kManyUses = 32;
-inline constexpr int kLineBytes = 128;
 /// An entry jumps if its neighbour is over so many rows from that of the one so many entries back.
 /// That is a prime, so that in rows of one length it is at another place.
 inline constexpr int kNearRows = 2048;

@@ -141,7 +141,6 @@ class GroupWalk {
 
 /// In the first blocks, each warp takes one range.
 __device__ inline void warm_l2(const Walk& walk) {
-  using walk_tuning::kLineBytes;
   const unsigned warp = threadIdx.x / kWarpSize;
   if (blockIdx.x >= walk_tuning::kWarmBlocks || blockIdx.y > 0 || warp >= kWarmRanges) return;
   const WarmRange range = walk.warm[warp];
@@ -158,7 +157,6 @@ template <class Terms, int kMinBlocks>
 __global__ void __launch_bounds__(kWalkThreads, kMinBlocks)
     walk_rows(const __grid_constant__ Walk walk) {
   __shared__ typename GroupWalk<Terms>::Shared shared;
-  if (walk.is_called_off()) return;
   warm_l2(walk);
   const GroupWalk<Terms> group(walk);
 #pragma unroll 1

@@ -27,11 +27,7 @@ struct Walk {
   Schedule schedule;
   int first_tile;  ///< this launch's tiles
   int end_tile;
-  /// If not null, nothing is done unless this is nonzero. No kernel of the same chain writes it.
-  const int* only_if;
   const std::uint8_t* ranks;  ///< see PlannedRows
-
-  __device__ bool is_called_off() const { return only_if != nullptr && *only_if == 0; }
 };
 
 void launch_wide_walk(const Walk& walk, LaunchChain& chain);

@@ -1,6 +1,7 @@
 // Comparisons on a packet's 32-bit words, each a float or two 16-bit values, without unpacking it.
 #pragma once
 
+#include "common/leader.cuh"
 #include "common/packet.cuh"
 
 namespace backcheck::gpu {
@@ -44,7 +45,7 @@ struct Words {
   __device__ Words greater_of(const Words& other) const {
     return each([&](int i) {
       if constexpr (sizeof(T) == 4) {
-        return bits_of(extreme_of(as_number(at[i]), as_number(other.at[i]), false));
+        return bits_of(gpu::greater_of(as_number(at[i]), as_number(other.at[i])));
       } else {
         return bits_of(__hmax2_nan(as_number(at[i]), as_number(other.at[i])));
       }

@@ -47,23 +47,36 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
         dtype, {{"nodes", nodes}, {"out_size", nodes}, {"edges", edges}, {"features", features}},
         {{"shapes", shapes}}, attributes, outputs));
   };
+  const auto add_each_reduction = [&](const std::string& message, const char* shapes,
+                                      std::int64_t features) {
+    add(message, "sum", shapes, 5000, features);
+    add(message, "max", shapes, 5000, features);
+    if (pass == Pass::forward || is_integer(dtype)) return;
+    add(message, "min", shapes, 5000, features);
+    cases.back().attributes.set("ties", "split");
+  };
   // A kernel is compiled for each size of packet, kind of message and reduction, and shape of y.
   const auto packet = static_cast<std::int64_t>(16 / size_of(dtype));
   for (const std::int64_t width : {2 * packet, 3 * packet / 2, std::int64_t{5}}) {
     for (const std::string& message : choices(pass, "message_op", dtype, {})) {
-      for (const char* reduce : {"sum", "max"}) {
-        add(message, reduce, "same", 5000, width);
-        add(message, reduce, "y per head", 5000, 8 * width);
-      }
+      add_each_reduction(message, "same", width);
+      add_each_reduction(message, "y per head", 8 * width);
     }
   }
-  for (const char* reduce : {"sum", "max"}) {
-    for (const std::int64_t length : {3, 4, 5, 6, 7, 8, 9, 16, 24}) {
-      add("mul", reduce, "outer", 5000, 8 * length);
-    }
-    // Lanes that idle, a whole warp of them, and more channels than that holds.
-    for (const std::int64_t features : {24 * 7, 40 * 9, 128 * 16, 296 * 9}) {
-      add("mul", reduce, "outer of channels", 5000, features);
+  for (const std::int64_t length : {3, 4, 5, 6, 7, 8, 9, 16, 24}) {
+    add_each_reduction("mul", "outer", 8 * length);
+  }
+  // Lanes that idle, a whole warp of them, and more channels than that holds.
+  for (const std::int64_t features : {24 * 7, 40 * 9, 128 * 16, 296 * 9}) {
+    add_each_reduction("mul", "outer of channels", features);
+  }
+  // Rows of y_grad that end inside a sector, in each size of packet, alone and beside x_grad.
+  for (const std::int64_t width : {40, 100, 47, 602}) {
+    for (const char* message : {"sub", "mul", "div"}) {
+      if (pass == Pass::forward || is_integer(dtype)) continue;
+      add(message, "mean", "same", 1000, width);
+      cases.back().outputs = {"y_grad"};
+      if (width <= 100) add(message, "sum", "same", 270'000, width);
     }
   }
   add("mul", "mean", "outer of channels", 5000, 360);

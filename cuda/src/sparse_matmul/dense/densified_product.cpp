@@ -1,6 +1,5 @@
 #include "sparse_matmul/dense/densified_product.hpp"
 
-#include "common/status.hpp"
 #include "sparse_matmul/dense/tuning.hpp"
 
 namespace backcheck::gpu {
@@ -16,20 +15,31 @@ DenseMatrix carve_matrix(Carver& memory, const SparsePattern& pattern, DType dty
           static_cast<int>(stride)};
 }
 
-/// A sum is split only where its result is small, so a few results' room is enough.
-std::size_t blas_bytes(const Product& product, const SparsePattern& pattern) {
-  const std::int64_t shorter = std::min(pattern.rows(), pattern.cols());
-  return std::clamp<std::int64_t>(8 * shorter * product.width, 1 << 20, kBlasBytes);
+Gemm sums_gemm(const OrderedProduct& p, const DenseMatrix& matrix) {
+  const bool by_column = p.order.by_column;
+  return {p.dtype,
+          by_column ? matrix.cols : matrix.rows,
+          p.width,
+          by_column ? matrix.rows : matrix.cols,
+          {matrix.data, matrix.row_stride, 0, by_column},
+          {p.gathered, p.width},
+          {p.sums, p.width}};
 }
 
-Product sums_of(Product product) {
-  product.has_dots = false;
-  return product;
+Gemm dots_gemm(const OrderedProduct& p, const DenseMatrix& matrix) {
+  const bool by_column = p.order.by_column;
+  return {p.dtype,
+          matrix.rows,
+          matrix.cols,
+          p.width,
+          {by_column ? p.gathered : p.own, p.width},
+          {by_column ? p.own : p.gathered, p.width, 0, true},
+          {matrix.data, matrix.row_stride}};
 }
 
-WalkSizes with_no_routes(WalkSizes sizes) {
-  sizes.is_permuted = false;
-  return sizes;
+std::size_t blas_bytes(const OrderedProduct& p, const DenseMatrix& matrix) {
+  return std::max(p.has_sums ? Blas::bytes_for(sums_gemm(p, matrix)) : 0,
+                  p.has_dots ? Blas::bytes_for(dots_gemm(p, matrix)) : 0);
 }
 
 }  // namespace
@@ -56,9 +66,7 @@ DensifiedProduct::DensifiedProduct(const OrderedProduct& product, const SparsePa
                                    Carver& memory)
     : product_(product),
       matrix_(carve_matrix(memory, pattern, product.dtype)),
-      has_non_finite_(memory.take<int>(1)),
-      blas_workspace_(Blas::carve(memory, blas_bytes(product, pattern))),
-      sums_(sums_of(product), with_no_routes(walk_sizes(pattern, product.order)), memory) {}
+      blas_workspace_(Blas::carve(memory, blas_bytes(product, matrix_))) {}
 
 bool DensifiedProduct::serves(const PlannedPattern& plan) const {
   return !plan.may_repeat() && product_.alignment() == kWideBytes;
@@ -67,34 +75,13 @@ bool DensifiedProduct::serves(const PlannedPattern& plan) const {
 void DensifiedProduct::launch(const PlannedPattern& plan, BlasContext& context,
                               cudaStream_t stream) const {
   const Blas blas(context, blas_workspace_, stream);
-  const Product& p = product_;
-  const bool by_column = product_.order.by_column;
   const PlannedRows& by_row = plan.rows(kByRow);
-  if (p.has_dots) {
-    blas.multiply({p.dtype,
-                   matrix_.rows,
-                   matrix_.cols,
-                   p.width,
-                   {by_column ? p.gathered : p.own, p.width},
-                   {by_column ? p.own : p.gathered, p.width, 0, true},
-                   {matrix_.data, matrix_.row_stride}});
-    pick_entries(by_row, matrix_, p.dots, stream);
+  if (product_.has_sums) {
+    densify(by_row, product_.weights, matrix_, stream);
+    blas.multiply(sums_gemm(product_, matrix_));
   }
-  if (!p.has_sums) return;
-  const std::int64_t rows = by_column ? matrix_.cols : matrix_.rows;
-  const std::int64_t neighbors = by_column ? matrix_.rows : matrix_.cols;
-  const auto bytes = static_cast<std::int64_t>(neighbors * p.width * size_of(p.dtype));
-  fill_bytes(has_non_finite_, 0, sizeof(int), stream);
-  densify(by_row, p.weights, matrix_, {p.gathered, bytes, has_non_finite_}, stream);
-  blas.multiply({p.dtype,
-                 rows,
-                 p.width,
-                 neighbors,
-                 {matrix_.data, matrix_.row_stride, 0, by_column},
-                 {p.gathered, p.width},
-                 {p.sums, p.width}});
-  LaunchChain chain{stream};
-  sums_.launch(plan.rows(product_.order), plan.statistics(), chain, has_non_finite_);
+  if (product_.has_dots) blas.multiply(dots_gemm(product_, matrix_));
+  finish_densified(product_, plan.rows(product_.order), by_row, matrix_, stream);
 }
 
 }  // namespace backcheck::gpu

@@ -4,7 +4,6 @@
 #include "sparse_matmul/dense/densify.hpp"
 #include "sparse_matmul/dense/plan.hpp"
 #include "sparse_matmul/dense/steps.hpp"
-#include "walk/planned_product.hpp"
 
 namespace backcheck::gpu {
 
@@ -25,11 +24,7 @@ class DensifiedProduct {
  private:
   OrderedProduct product_;
   DenseMatrix matrix_;
-  int* has_non_finite_;
   DeviceBytes blas_workspace_;
-  /// A zero times an infinity would be NaN, so with one in `gathered` the sums are walked after
-  /// all.
-  PlannedProduct sums_;
 };
 
 }  // namespace backcheck::gpu

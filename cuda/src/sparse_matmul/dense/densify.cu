@@ -1,7 +1,7 @@
 // A block builds a stretch of one row in shared memory, so the matrix is written once, in whole
-// lines. All three kernels run against memory.
+// lines. The kernels run against memory, and a small product against their launches.
 #include "common/bits.hpp"
-#include "common/numeric.cuh"
+#include "common/packet.cuh"
 #include "common/status.hpp"
 #include "sparse_matmul/dense/densify.hpp"
 
@@ -10,52 +10,19 @@ namespace {
 
 constexpr int kThreads = 256;
 constexpr int kStretchUnits = 1024;
-constexpr int kCheckedUnits = 8 * kThreads;
-
-/// Of the words of a 16-byte unit, as `dtype` lies in them.
-uint4 exponent_bits(DType dtype) {
-  if (dtype == DType::float64) return {0, 0x7ff00000, 0, 0x7ff00000};
-  const unsigned word = dtype == DType::float32   ? 0x7f800000
-                        : dtype == DType::float16 ? 0x7c007c00
-                                                  : 0x7f807f80;
-  return {word, word, word, word};
-}
-
-/// Adding 1 to an exponent of all ones carries into the sign.
-__device__ unsigned signs_if_not_finite(unsigned word, unsigned exponents) {
-  return ((word & exponents) + (exponents & ~(exponents << 1))) & (exponents << 1) & ~exponents;
-}
-
-__device__ void search(const FiniteCheck& check, uint4 exponents, std::int64_t block) {
-  const std::int64_t units = check.bytes / kWideBytes;
-  unsigned found = 0;
-#pragma unroll
-  for (int i = 0; i < kCheckedUnits; i += kThreads) {
-    const std::int64_t unit = min(block * kCheckedUnits + i + threadIdx.x, units - 1);
-    const uint4 words = __ldg(static_cast<const uint4*>(check.data) + unit);
-    found |= signs_if_not_finite(words.x, exponents.x) | signs_if_not_finite(words.y, exponents.y) |
-             signs_if_not_finite(words.z, exponents.z) | signs_if_not_finite(words.w, exponents.w);
-  }
-  if (found != 0) atomicOr(check.found, 1);
-}
+constexpr int kCheckedPackets = 4;  ///< by one thread
 
 __device__ int stored_at(const PlannedRows& rows, int position) {
   return rows.stored_at == nullptr ? position : __ldg(rows.stored_at + position);
 }
 
-// The blocks past the matrix's do the search.
 template <class Bits>
 __global__ void __launch_bounds__(kThreads)
-    build_rows(const __grid_constant__ PlannedRows rows, const Bits* values, DenseMatrix matrix,
-               unsigned stretches, FiniteCheck check, uint4 exponents) {
+    build_rows(const __grid_constant__ PlannedRows rows, const Bits* values, DenseMatrix matrix) {
   constexpr int kPerUnit = kWideBytes / sizeof(Bits);
   __shared__ uint4 stretch[kStretchUnits];
-  const unsigned task = blockIdx.x / stretches;
-  if (task >= static_cast<unsigned>(matrix.rows)) {
-    return search(check, exponents, blockIdx.x - matrix.rows * stretches);
-  }
-  const auto [row, begin, count] = rows.tasks[task];
-  const int first = blockIdx.x % stretches * kStretchUnits * kPerUnit;
+  const auto [row, begin, count] = rows.tasks[blockIdx.x];
+  const int first = blockIdx.y * kStretchUnits * kPerUnit;
   const int units = min(kStretchUnits, (matrix.row_stride - first) / kPerUnit);
   for (int i = threadIdx.x; i < units; i += kThreads) stretch[i] = {};
   __syncthreads();
@@ -73,15 +40,57 @@ __global__ void __launch_bounds__(kThreads)
   for (int i = threadIdx.x; i < units; i += kThreads) to[i] = stretch[i];
 }
 
-template <class Bits>
-__global__ void __launch_bounds__(kThreads)
-    pick_from_rows(const __grid_constant__ PlannedRows rows, DenseMatrix matrix, Bits* values) {
+template <class T>
+__device__ void pick_dots(const PlannedRows& rows, const DenseMatrix& matrix, T* dots) {
   const auto [row, begin, count] = rows.tasks[blockIdx.x];
-  const Bits* from = static_cast<const Bits*>(matrix.data) + std::int64_t{row} * matrix.row_stride;
+  const T* from = row_at(static_cast<const T*>(matrix.data), row, matrix.row_stride);
 #pragma unroll 4
   for (int i = threadIdx.x; i < count; i += kThreads) {
-    values[stored_at(rows, begin + i)] = __ldg(from + __ldg(rows.neighbors + begin + i));
+    dots[stored_at(rows, begin + i)] = __ldg(from + __ldg(rows.neighbors + begin + i));
   }
+}
+
+/// A packet that is not finite is summed again, over its row's entries alone. A warp has a task.
+template <class T>
+__device__ void mend_sums(const Product& product, const PlannedRows& rows, std::int64_t warp) {
+  constexpr int V = kWideBytes / sizeof(T);
+  constexpr int kStride = kWarpSize * V;
+  using Row = Packet<T, V>;
+  const std::int64_t tile = warp / rows.row_count * kCheckedPackets * kStride;
+  if (tile >= product.width) return;
+  const int first = static_cast<int>(tile) + threadIdx.x % kWarpSize * V;
+  const auto [row, begin, count] = rows.tasks[warp % rows.row_count];
+  T* const sums = row_at(static_cast<T*>(product.sums) + first, row, product.width);
+  unsigned broken = 0;
+#pragma unroll
+  for (int p = 0; p < kCheckedPackets; ++p) {
+    const bool exists = first + p * kStride < product.width;
+    const auto found = (exists ? Row::load_written(sums + p * kStride) : Row::zero()).unpack();
+#pragma unroll
+    for (int v = 0; v < V; ++v) broken |= isfinite(found[v]) ? 0 : 1U << p;
+  }
+  for (; broken != 0; broken &= broken - 1) {
+    const int offset = (__ffs(broken) - 1) * kStride;
+    const T* const gathered = static_cast<const T*>(product.gathered) + first + offset;
+    auto totals = Row::Unpacked::filled(0);
+#pragma unroll 4
+    for (int i = begin; i < begin + count; ++i) {
+      add_scaled(totals, widen(static_cast<const T*>(product.weights)[stored_at(rows, i)]),
+                 Row::load(row_at(gathered, __ldg(rows.neighbors + i), product.width)).unpack());
+    }
+    Row::store(sums + offset, totals);
+  }
+}
+
+/// The first blocks pick, and the others mend.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    pick_and_mend(const __grid_constant__ Product product,
+                  const __grid_constant__ PlannedRows walked,
+                  const __grid_constant__ PlannedRows by_row, DenseMatrix matrix,
+                  unsigned picking) {
+  if (blockIdx.x < picking) return pick_dots(by_row, matrix, static_cast<T*>(product.dots));
+  mend_sums<T>(product, walked, (thread_in_grid() - std::int64_t{picking} * kThreads) / kWarpSize);
 }
 
 __global__ void mark_places(SortedEdges entries, int cols, unsigned* seen, int* found) {
@@ -95,26 +104,30 @@ __global__ void mark_places(SortedEdges entries, int cols, unsigned* seen, int* 
 }  // namespace
 
 void densify(const PlannedRows& by_row, const void* values, const DenseMatrix& matrix,
-             const FiniteCheck& check, cudaStream_t stream) {
+             cudaStream_t stream) {
   const auto stretches = static_cast<unsigned>(
       ceil_div(matrix.row_stride * static_cast<std::int64_t>(size_of(matrix.dtype)),
                kStretchUnits * kWideBytes));
-  const auto searches = static_cast<unsigned>(ceil_div(check.bytes, kCheckedUnits * kWideBytes));
   with_bits_of(matrix.dtype, [&]<class Bits>(Bits) {
-    build_rows<<<matrix.rows * stretches + searches, kThreads, 0, stream>>>(
-        by_row, static_cast<const Bits*>(values), matrix, stretches, check,
-        exponent_bits(matrix.dtype));
+    build_rows<<<dim3(matrix.rows, stretches), kThreads, 0, stream>>>(
+        by_row, static_cast<const Bits*>(values), matrix);
   });
   check_launch("build_rows");
 }
 
-void pick_entries(const PlannedRows& by_row, const DenseMatrix& matrix, void* values,
-                  cudaStream_t stream) {
-  with_bits_of(matrix.dtype, [&]<class Bits>(Bits) {
-    pick_from_rows<<<matrix.rows, kThreads, 0, stream>>>(by_row, matrix,
-                                                         static_cast<Bits*>(values));
+void finish_densified(const Product& product, const PlannedRows& walked, const PlannedRows& by_row,
+                      const DenseMatrix& matrix, cudaStream_t stream) {
+  const std::int64_t tiles =
+      ceil_div(product.width * static_cast<std::int64_t>(size_of(product.dtype)),
+               kCheckedPackets * kWarpSize * kWideBytes);
+  const unsigned picking = product.has_dots ? matrix.rows : 0;
+  const std::int64_t mending =
+      product.has_sums ? ceil_div(tiles * walked.row_count, kThreads / kWarpSize) : 0;
+  const int blocks = narrow_count("thread blocks for these rows", picking + mending);
+  with_float_type(product.dtype, [&]<class T>(std::type_identity<T>) {
+    pick_and_mend<T><<<blocks, kThreads, 0, stream>>>(product, walked, by_row, matrix, picking);
   });
-  check_launch("pick_from_rows");
+  check_launch("pick_and_mend");
 }
 
 void find_repeats(const SortedEdges& by_row, int cols, unsigned* seen, int* found,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "walk/planned_rows.hpp"
+#include "walk/product.hpp"
 
 namespace backcheck::gpu {
 
@@ -14,18 +15,14 @@ struct DenseMatrix {
   int row_stride;
 };
 
-/// A matrix to be searched for NaN and infinities, which set `*found`, a zero until then.
-struct FiniteCheck {
-  const void* data;  ///< aligned to 16 bytes, and a multiple of them long
-  std::int64_t bytes;
-  int* found;
-};
-
 /// The pattern repeats no entry.
 void densify(const PlannedRows& by_row, const void* values, const DenseMatrix& matrix,
-             const FiniteCheck& check, cudaStream_t stream);
-void pick_entries(const PlannedRows& by_row, const DenseMatrix& matrix, void* values,
-                  cudaStream_t stream);
+             cudaStream_t stream);
+
+/// After the dense products: picks the dots from `matrix`, and mends the sums, where a zero of the
+/// matrix may have met an infinity or a NaN. `walked` is the pattern in the product's order.
+void finish_densified(const Product& product, const PlannedRows& walked, const PlannedRows& by_row,
+                      const DenseMatrix& matrix, cudaStream_t stream);
 
 /// Sets `*found` if two entries share a place. `seen` has a bit for each place.
 void find_repeats(const SortedEdges& by_row, int cols, unsigned* seen, int* found,

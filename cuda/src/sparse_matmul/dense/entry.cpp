@@ -7,6 +7,7 @@
 #include "sparse_matmul/dense/steps.hpp"
 #include "sparse_matmul/dense/unplanned_product.hpp"
 #include "sparse_matmul/pattern_checks.hpp"
+#include "walk/planned_product.hpp"
 
 namespace backcheck::gpu {
 namespace {

@@ -14,18 +14,15 @@ inline constexpr std::int64_t kLongestSide = 1 << 16;
 inline constexpr double kGatherRate = 15e12;
 inline constexpr double kBothOutputs = 1.8;
 inline constexpr double kNarrowGatherRate = 9e12;  ///< of the 16-bit types
-inline constexpr double kNarrowBothOutputs = 1.5;
+inline constexpr double kNarrowBothOutputs = 1.7;
 
 /// Multiplications and additions in a second. A narrower product takes as long as one this wide.
-inline constexpr double kTensorCoreRate = 650e12;
+inline constexpr double kTensorCoreRate = 750e12;
 inline constexpr double kFmaRate = 50e12;
 inline constexpr double kLeastWidth = 128;
 inline constexpr double kMemoryRate = 4e12;  ///< partly from L2
 /// The launches around each product. They take longer still on the host, so a call must gain more.
 inline constexpr double kFixedSeconds = 6e-6;
 inline constexpr double kLeastGainSeconds = 10e-6;
-
-/// NVIDIA's advice for Hopper.
-inline constexpr std::int64_t kBlasBytes = 32 << 20;
 
 }  // namespace backcheck::gpu::dense_tuning
