@@ -89,6 +89,33 @@ def test_a_call_compiles_as_one_graph_with_dynamic_shapes(name, device):
 
 
 @on_each_device
+@pytest.mark.parametrize("name", ["mul-mean", "thor"])
+def test_compiled_code_calls_the_twin_that_skips_autograd(name, device):
+    call, (first, *rest) = make(name, device)
+    only_first = torch.compile(call, fullgraph=True)
+    torch.compiler.reset()
+    constants = [t.detach() for t in rest]
+    expected = results(lambda t: call(t, *constants), [first])
+    results(lambda t: only_first(t, *constants), [first])
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        found = results(lambda t: only_first(t, *constants), [first])
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    ours = [event.name for event in profile.events() if event.name.startswith("backcheck::")]
+    assert [name.rpartition("_")[2] for name in ours] == ["compiled"] * 2
+
+
+def test_an_exported_program_keeps_its_gradients():
+    call, operands = make("mul-mean", "cpu")
+
+    class Layer(torch.nn.Module):
+        def forward(self, x, y):
+            return call(x, y)
+
+    program = torch.export.export(Layer(), tuple(operands)).run_decompositions().module()
+    torch.testing.assert_close(results(program, operands), results(call, operands), rtol=0, atol=0)
+
+
+@on_each_device
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize(
     ("name", "dtype"),

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from backcheck.torch import _autocast
 from backcheck.torch._arguments import constant, refuse_tangent
-from backcheck.torch._operator import Gradients, only
+from backcheck.torch._operator import Gradients
 from backcheck.torch._pair import Pair
 
 _OPERANDS = (
@@ -73,7 +73,7 @@ class _Attention(torch.autograd.Function):
         needs = ctx.needs_input_grad
         wanted = [needs[0], needs[1], False, needs[2], False, needs[3], needs[4]]
         ones = torch.ones_like(results[0])
-        found = only(wanted, backward(*operands, ones, *others, *results, wanted))
+        found = backward(*operands, ones, *others, *results, wanted)
         return (found[0], found[1], found[3], found[5], found[6], *[None] * 6)
 
 

@@ -43,11 +43,7 @@ def _reads(wanted: Sequence[bool], *routing: Any) -> tuple[bool, bool]:
 
 
 def _pick(output: Gradients, *arguments: Any) -> Gradients:
-    out, dst_count, winners = output
-    reduce_op, saves_winners = arguments[5], arguments[-1]
-    if reduce_op in _EXTREMES:
-        return out, None, winners if saves_winners else None
-    return None, dst_count if reduce_op == "mean" else None, None
+    return output if arguments[5] in _EXTREMES else (None, *output[1:])
 
 
 def _second(needed: Sequence[bool], cotangents: Gradients, *arguments: Any) -> Gradients | None:

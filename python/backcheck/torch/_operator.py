@@ -1,8 +1,8 @@
 """A native kernel as a PyTorch operator.
 
-A plain eager call goes straight to the kernel, since PyTorch's dispatcher and a custom operator in
-Python cost several times what a small kernel does. Anything that traces or transforms a call gets
-the custom operator.
+A plain eager call goes straight to the kernel, since PyTorch's dispatcher and an operator in Python
+cost several times what a small kernel does. Anything that traces or transforms a call gets the
+operator. Compiled code has its backward already, so it calls a twin that skips autograd.
 """
 
 import re
@@ -14,24 +14,21 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from backcheck._native import kernels
-from backcheck.torch._arguments import refuse_tangent, require_dense_on_one_device, require_memory
+from backcheck.torch._arguments import refuse_tangent, require_dense_on_one_device
 
 Gradients: TypeAlias = Sequence[Tensor | None]
 
 _route_of, _DIRECT, _AUTOGRAD = kernels.route_of, kernels.DIRECT, kernels.AUTOGRAD
 _is_compiling = torch.compiler.is_compiling
+_library = torch.library.Library("backcheck", "FRAGMENT")
 
 
-def _filled(outputs: Any, like: Tensor) -> Any:
-    """An operator returns no None, so an empty tensor stands for an output that is not wanted."""
-    if isinstance(outputs, Tensor):
-        return outputs
-    filled = tuple(like.new_empty(0) if t is None else t for t in outputs)
-    return filled if len(filled) > 1 else filled[0]
-
-
-def _first_tensor(arguments: Sequence[Any]) -> Tensor:
-    return next(item for item in arguments if isinstance(item, Tensor))
+def _define(name: str, schema: str, kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+    _library.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+    for device in ("CPU", "CUDA"):
+        _library.impl(name, kernel, device)
+    torch.library.register_fake(f"backcheck::{name}", fake, lib=_library)
+    return getattr(torch.ops.backcheck, name).default
 
 
 class Operator:
@@ -40,19 +37,36 @@ class Operator:
     def __init__(
         self, name: str, schema: str, kernel: Callable[..., Any], fake: Callable[..., Any]
     ) -> None:
-        def run(*arguments: Any) -> Any:
-            first = _first_tensor(arguments)
-            require_memory(first)
-            return _filled(kernel(*arguments), first)
-
         self.name, self.kernel = name, kernel
-        self.definition = torch.library.custom_op(
-            f"backcheck::{name}", run, mutates_args=(), schema=schema
-        )
-        self.definition.register_fake(lambda *given: _filled(fake(*given), _first_tensor(given)))
         self.names = re.findall(r"(\w+)[,)]", schema.split("->")[0])
+        self.definition = _define(name, schema, kernel, fake)
+        self._twin = _define(f"{name}_compiled", schema, kernel, fake)
+        _library.impl(f"{name}_compiled", torch.library.fallthrough_kernel, "Autograd")
         self.with_autograd: Callable[..., Any] = self.definition
         self.with_transforms: Callable[..., Any] = self.definition
+
+    def register_autograd(self, save: Callable[..., None], formula: Callable[..., Any]) -> None:
+        def forward(ctx: Any, *arguments: Any) -> Any:
+            output = self._below_autograd(*arguments)
+            save(ctx, arguments, output)
+            return output
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(formula)}
+        function: Any = type(self.name, (torch.autograd.Function,), methods)
+
+        def apply(*arguments: Any) -> Any:
+            if torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments):
+                return function.apply(*arguments)
+            return self._below_autograd(*arguments)
+
+        _library.impl(self.name, apply, "Autograd")
+
+    def _below_autograd(self, *arguments: Any) -> Any:
+        # A graph that is exported or traced in another way may yet be differentiated.
+        if torch._guards.CompileContext.try_get() is not None:
+            return self._twin(*arguments)
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.definition(*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
         if not _is_compiling():

@@ -29,6 +29,11 @@ def _stand_ins(operands: Sequence[Any], like: Tensor) -> list[Any]:
     return [like.new_empty(()).expand(t) if isinstance(t, tuple) else t for t in operands]
 
 
+def _returned(outputs: Gradients) -> Any:
+    """A schema has no tuple of one."""
+    return tuple(outputs) if len(outputs) > 1 else outputs[0]
+
+
 class Pair:
     """`operands`, `others`, `returns` and `results` are parts of schemas.
 
@@ -69,7 +74,7 @@ class Pair:
             (self.forward, self._save, self._first, self._out_tangent),
             (self.backward, self._save_whole, self._second, self._gradient_tangents),
         ):
-            op.definition.register_autograd(formula, setup_context=save)
+            op.register_autograd(save, formula)
             op.with_transforms = transformable(op, save, formula, tangents)
 
     def _eager_apply(self) -> Callable[..., Any]:
@@ -98,7 +103,7 @@ class Pair:
         """As the gradient's kernel, through its operator."""
         count, wanted = self._count, list(arguments[-1])
         operands = _stand_ins(arguments[:count], arguments[count])
-        return only(wanted, as_tuple(self.backward(*operands, *arguments[count:-1], wanted)))
+        return as_tuple(self.backward(*operands, *arguments[count:-1], wanted))
 
     def _first(self, ctx: Any, out_grad: Tensor | None, *_: Any) -> tuple[Tensor | None, ...]:
         count = self._count
@@ -114,11 +119,11 @@ class Pair:
         is_read = self._reads(arguments[-1], *arguments[count + 1 : self._arity + 1])
         pairs = zip(arguments, is_read, strict=False)
         operands = [t if read or t is None else t.shape for t, read in pairs]
-        return self._gradient_kernel(*operands, *arguments[count:])
+        return _returned(self._gradient_kernel(*operands, *arguments[count:]))
 
-    def _fake_backward(self, *arguments: Any) -> Gradients:
+    def _fake_backward(self, *arguments: Any) -> Any:
         pairs = zip(arguments, arguments[-1], strict=False)
-        return [t.new_empty(t.shape) if is_wanted else None for t, is_wanted in pairs]
+        return _returned([t.new_empty(t.shape) if is_wanted else None for t, is_wanted in pairs])
 
     @staticmethod
     def _save_whole(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
@@ -154,7 +159,8 @@ class Pair:
         found = self._differentiate("forward mode", [*wanted, False], tangents[:count], *inputs)
         if tangents[count] is not None:
             linear = as_tuple(self.backward(*inputs[:count], tangents[count], *inputs[count + 1 :]))
-            found = list(map(plus, found, only(wanted, linear)))
+            found = list(map(plus, found, linear))
         pairs = zip(found, as_tuple(output), strict=False)
-        filled = tuple(torch.zeros_like(like) if t is None else t for t, like in pairs)
-        return filled if count > 1 else filled[0]
+        return _returned(
+            [torch.zeros_like(like) if t is None and like is not None else t for t, like in pairs]
+        )

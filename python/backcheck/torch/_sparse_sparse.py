@@ -22,7 +22,7 @@ def _fake(x_values: Tensor, y_values: Tensor, *patterns: Any) -> Gradients:
 def _out_pattern(output: Gradients, x_values: Tensor, y_values: Tensor, *patterns: Any) -> Pattern:
     x, y = Pattern(*patterns[:3]), Pattern(*patterns[3:])
     shape = [*x.shape[:-1], *y.shape[-1:]]
-    return Pattern(None if x.row_offsets is None else output[1], output[2], shape)
+    return Pattern(output[1], output[2], shape)
 
 
 _FORWARDS = {

@@ -1,10 +1,11 @@
-"""An operator under torch.func's transforms and forward mode, which a custom operator lacks."""
+"""An operator under torch.func's transforms and forward mode, which its autograd alone lacks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 from backcheck.torch._operator import Operator, as_tuple
 
@@ -48,10 +49,7 @@ def transformable(
         members = [member(i) for i in range(info.batch_size)]
         if not members:
             raise ValueError(f"{op.name}: expected a batch of 1 or more under vmap, got none")
-        if isinstance(members[0], Tensor):
-            return torch.stack(members), 0
-        stacked = tuple(torch.stack(outputs) for outputs in zip(*members, strict=True))
-        return stacked, (0,) * len(stacked)
+        return tree_map(lambda *each: None if each[0] is None else torch.stack(each), *members), 0
 
     methods: dict[str, Callable[..., Any]] = {
         "forward": lambda *arguments: op.definition(*arguments),
