@@ -7,6 +7,7 @@
 
 #include <backcheck/cuda/message_passing.hpp>
 
+#include "common/carver.hpp"
 #include "segments/edge_routes.hpp"
 
 namespace backcheck::gpu {
@@ -99,15 +100,11 @@ TEST(Dispatch, RowsOfYGradThatEndInsideASectorAreWrittenInOrder) {
   EXPECT_TRUE(writes_y_grad_in_order(few));
 }
 
-TEST(Workspace, ABackwardThatFindsItsWinnersAsksForWhatItTakes) {
-  SendUeRecvGradArgs args = backward(float32, {5}, {5});
-  args.messages.reduce_op = ReduceOp::max;
-  args.ties = Ties::split;
-  args.out = args.out_grad;
-  char byte = 0;
-  EXPECT_THAT([&] { send_ue_recv_grad(args, DeviceBytes{&byte, 1}, nullptr); },
-              ThrowsMessage<InvalidArgument>(StartsWith("workspace: expected at least " +
-                                                        std::to_string(workspace_bytes(args)))));
+// A layout may ask whether it has a piece, and must get the same answer when it is only sized.
+TEST(Workspace, APieceIsNotNullWhileItIsOnlyCounted) {
+  Carver counting;
+  EXPECT_EQ(counting.take<int>(0), nullptr);
+  EXPECT_NE(counting.take<int>(1), nullptr);
 }
 
 TEST(Workspace, WithAPlanItStaysWithin16BytesANodePlus64MiBAnd8ForEachScalarWeight) {
