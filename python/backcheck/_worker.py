@@ -5,11 +5,14 @@ SPEC is a JSON object with `operator`, `name` and `function`, and perhaps `path`
 operator, and may have any field of `Declared`.
 """
 
+import gc
 import json
 import os
 import pickle
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from itertools import dropwhile
 from pathlib import Path
@@ -22,6 +25,17 @@ from backcheck._kernel import Declarations, Kernel
 from backcheck._operator import function_of
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """A framework's import makes a million objects that last, and that no collection need visit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _describe(error: Exception) -> str:
     """With the frames of the function's module, if it raised while it was imported."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -29,6 +43,7 @@ def _describe(error: Exception) -> str:
     return "".join(traceback.format_exception_only(error) + traceback.format_list(theirs))
 
 
+@_loading()
 def _host_of(spec: dict[str, Any]) -> Host:
     functions = []
     for role in ("function", "reference"):
@@ -82,7 +97,8 @@ def main() -> int:
     if spec.get("device"):
         declared["device"] = spec["device"]
     try:
-        kernel = Kernel(spec["operator"], spec["function"], declared, spec.get("dtypes") or ())
+        with _loading():
+            kernel = Kernel(spec["operator"], spec["function"], declared, spec.get("dtypes") or ())
     except Exception as error:
         print(f"{spec['function']}: {_describe(error)}", end="")
         return 2

@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "whole_gpu: it checks at sizes that need most of a card")
+
+
+def pytest_collection_finish():
+    """Or each full collection would visit all that the frameworks have imported."""
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(config, items):

@@ -228,8 +228,10 @@ std::uint8_t Expectation::class_of(Wide value) {
 ExpectedTensor ExpectedTensor::copy_of(Tensor tensor) {
   std::vector<Expectation> elements(tensor.size());
   for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    const Wide value = tensor.get(i);
-    elements[i] = {value, 0, Expectation::class_of(value), true};
+    Expectation& element = elements[i];
+    element.value = tensor.get(i);
+    element.classes = Expectation::class_of(element.value);
+    element.is_copy = true;
   }
   const TensorSpec spec = tensor.spec();
   return {spec, std::move(elements), std::move(tensor)};

@@ -1,7 +1,8 @@
 """Logs the random numbers that PyTorch's operations draw, and can put others in their place."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from backcheck._check.randomness import MASK, Draw, UnknownDraws
 _PLAIN = "cauchy exponential geometric log_normal normal rand randint randn random randperm uniform"
 
 
+@cache
 def is_random(operation: Any) -> bool:
     # Fused attention has the tag even with no dropout.
     is_seeded = torch.Tag.nondeterministic_seeded in operation.tags
@@ -57,8 +59,10 @@ def logging(log: list[Draw]) -> TorchDispatchMode:
 
 
 @contextmanager
-def replaying(log: list[Draw], given: Sequence[Values] | None, seed: int) -> Iterator[None]:
+def replaying(log: list[Draw] | None, given: Sequence[Values] | None, seed: int) -> Iterator[None]:
     """With none given the draws follow from the seed. The user's generator is left as it was."""
-    with torch.random.fork_rng(devices=[]), _Logger(log, given):
+    is_unwatched = log is None and given is None
+    logger = nullcontext() if is_unwatched else _Logger([] if log is None else log, given)
+    with torch.random.fork_rng(devices=[]), logger:
         torch.default_generator.manual_seed(seed)
         yield

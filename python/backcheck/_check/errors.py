@@ -18,6 +18,7 @@ Array: TypeAlias = Any
 MARGIN = 3
 
 _POOL = 2**19
+_OF_NUMPY = np.ndarray | np.generic
 
 
 class Sharing(enum.Enum):
@@ -29,7 +30,7 @@ class Sharing(enum.Enum):
 
 
 def library_of(array: Array) -> Any:
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
+    return np if isinstance(array, _OF_NUMPY) else sys.modules["torch"]
 
 
 def in_float64(array: Array) -> Array:

@@ -90,20 +90,20 @@ class Oracle:
         return float(elements * GPU_COSTS.element)
 
     def forward(self, case: Case, arrays: Arrays) -> Arrays:
-        with self._scope(), self._watching(case, []):
+        with self._scope(), self._watching(case):
             return self._run(
                 lambda t: self.reference.run(case, t, ()).outputs, self._tensors(arrays)
             )
 
     def results(self, case: Case, arrays: Arrays, cotangents: Arrays) -> Arrays:
         """The outputs, and the gradients by autograd."""
-        with self._scope(), self._watching(case, []):
+        with self._scope(), self._watching(case):
             return self._run(partial(self._evaluate, case), self._tensors(arrays, cotangents))
 
     def in_own_type(self, case: Case) -> dict[str, tuple[Values, str]]:
         """The same, with the inputs in the types that the kernel gets. Each comes with its type."""
         framework, convert = self.framework, self.framework.from_numpy
-        with self._scope(), self._watching(case, []):
+        with self._scope(), self._watching(case):
             tensors = {k: convert(v, case.dtype_of(k)) for k, v in case.arrays.items()}
             tensors |= {_COTANGENT + k: convert(v, case.dtype) for k, v in case.cotangents.items()}
             results = self._evaluate(case, tensors)
@@ -113,7 +113,7 @@ class Oracle:
             }
 
     @contextmanager
-    def _watching(self, case: Case, log: list[Draw]) -> Iterator[None]:
+    def _watching(self, case: Case, log: list[Draw] | None = None) -> Iterator[None]:
         mode: AbstractContextManager[object] = nullcontext()
         device: AbstractContextManager[object] = nullcontext()
         if self.on_device:
@@ -206,7 +206,7 @@ class Oracle:
         def forward(tensors: Tensors) -> Tensors:
             return self.reference.run(case, tensors, ()).outputs
 
-        with self._scope(), self._watching(case, []):
+        with self._scope(), self._watching(case):
             self._recorder.record(tape, forward, self._tensors(case.arrays), traced)
 
     def _from_tape(self, case: Case, new_tape: Callable[[], Tape]) -> Expectation:
@@ -224,7 +224,7 @@ class Oracle:
             with suppress(Exception):  # the errors may lead it where it cannot go
                 own = new_tape()
                 after_each = partial(own.simulate_last, rng, sharing)
-                found = self._record(case, own, [], after_each=after_each)
+                found = self._record(case, own, None, after_each=after_each)
                 if all(found[name].shape == values.shape for name, values in results.items()):
                     return found
             return {}
@@ -236,7 +236,9 @@ class Oracle:
         expectation.draws = draws if any(draw.values.size for draw in draws) else []
         return expectation
 
-    def _record(self, case: Case, tape: Tape, draws: list[Draw], **options: object) -> Arrays:
+    def _record(
+        self, case: Case, tape: Tape, draws: list[Draw] | None, **options: object
+    ) -> Arrays:
         tape.is_recurrence = bool(case.signature.gates)
         options |= {"keeps_tensors": True} if self.on_device else {}
         narrow = [

@@ -51,11 +51,13 @@ _FUSED = """
     mish_backward native_batch_norm native_batch_norm_backward native_group_norm
     native_group_norm_backward native_layer_norm native_layer_norm_backward silu silu_backward
     softplus softplus_backward"""
+_SEQUENCES = (tuple, list)
 _FLOATS = (torch.float64, torch.float32, torch.float16, torch.complex128, torch.complex64)
 # NumPy lacks them. They get no errors of their own, and pass on those that they are cast from.
 _CASTS = (torch.bfloat16, torch.float8_e4m3fn, torch.float8_e5m2)
 
 
+@cache
 def _name_of(operation: Any) -> str:
     return str(operation.overloadpacket.__name__).removesuffix("_")
 
@@ -80,12 +82,18 @@ def _kind_of(operation: Any) -> Kind | None:
     return next(listed, Kind.POINTWISE if is_pointwise else Kind.SUM)
 
 
+@cache
+def _selectors(operation: Any) -> tuple[str | float, ...]:
+    """Arguments with which a reduction only selects."""
+    return ("amax", "amin", "max", "min", *(math.inf, -math.inf) * ("norm" in str(operation)))
+
+
 def _map(function: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return function(value)
     if isinstance(value, dict):
         return {key: _map(function, item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return [_map(function, item) for item in value]
     return value
 
@@ -200,14 +208,7 @@ class _Recorder(TorchDispatchMode):
             self._made |= written
         for tensor in outputs:
             self._copies.pop((_home(tensor), _reals(tensor).dtype), None)
-        selects = (
-            "amax",
-            "amin",
-            "max",
-            "min",
-            *(math.inf, -math.inf) * ("norm" in str(operation)),
-        )
-        if any(isinstance(a, str | float) and a in selects for a in args):
+        if any(isinstance(a, str | float) and a in _selectors(operation) for a in args):
             kind = Kind.EXACT
         traced = _FLOATS + _CASTS * (kind is Kind.EXACT)
         floats = [t for t in inputs if t.dtype in traced and _home(t) not in written]
