@@ -10,6 +10,10 @@ namespace {
 
 enum class Place : std::uint8_t { entry, row, col };
 
+struct Site {
+  std::int64_t entry, member, row, col, f;
+};
+
 struct Operand {
   Place place;
   std::int64_t member_stride = 0;
@@ -17,10 +21,10 @@ struct Operand {
   std::int64_t width_stride = 0;
   const double* values = nullptr;
 
-  PORTABLE std::int64_t at(const MadeMatrix& matrix, std::int64_t k, std::int64_t f) const {
-    if (place == Place::entry) return k;
-    return matrix.member(k) * member_stride + f * width_stride +
-           (place == Place::row ? matrix.row(k) : matrix.col(k)) * line_stride;
+  PORTABLE std::int64_t at(const Site& site) const {
+    if (place == Place::entry) return site.entry;
+    return site.member * member_stride + site.f * width_stride +
+           (place == Place::row ? site.row : site.col) * line_stride;
   }
 };
 
@@ -39,21 +43,27 @@ Laid dense(const MadeMatrix& matrix, Place place, std::int64_t width, bool is_sh
           has_members ? member.stacked(matrix.members) : member};
 }
 
-void expect(Maker& maker, const std::string& name, const MadeMatrix& given, std::int64_t width,
+/// No lambda, since on the host nvcc calls those through a pointer.
+struct Products {
+  MadeMatrix matrix;
+  std::int64_t width;
+  Operand to, a, b;
+
+  PORTABLE Term operator()(std::int64_t i) const {
+    const std::int64_t k = i / width;
+    const Site site{k, matrix.member(k), matrix.row(k), matrix.col(k), i % width};
+    return Term::of(to.at(site), a.values[a.at(site)] * b.values[b.at(site)]);
+  }
+};
+
+void expect(Maker& maker, const std::string& name, const MadeMatrix& matrix, std::int64_t width,
             const Laid& result, const Laid& left, const Laid& right) {
   if (!maker.c.asks_for(name)) return;
-  const MadeMatrix matrix = given;
   const Operand to = result.operand;
-  const Operand a = left.operand;
-  const Operand b = right.operand;
   const Sums sums = maker.expect(to.place == Place::entry ? name + ".values" : name, result.shape,
                                  {.roundings = 1});
-  add_terms(maker.pool, sums, matrix.count * width, [=] PORTABLE(std::int64_t i) {
-    const std::int64_t k = i / width;
-    const std::int64_t f = i % width;
-    return Term::of(to.at(matrix, k, f),
-                    a.values[a.at(matrix, k, f)] * b.values[b.at(matrix, k, f)]);
-  });
+  add_terms(maker.pool, sums, matrix.count * width,
+            Products{matrix, width, to, left.operand, right.operand});
 }
 
 }  // namespace
