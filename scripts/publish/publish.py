@@ -8,16 +8,18 @@ import hashlib
 import json
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from chart import bar_chart
-from results import Results
+from results import Json, Results
 from tables import TABLES
 from through_torch import leads_through_torch
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDER = ROOT / "reports" / "results"
-DIGEST = FOLDER / "kernels.sha256"
+# A line for each record: the digest of the kernels that it measured, and its name.
+DIGESTS = FOLDER / "kernels.sha256"
 KERNEL_FOLDERS = ("cuda/include", "cuda/src")
 MARKED = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -26,29 +28,40 @@ def digest_of_kernels() -> str:
     digest = hashlib.sha256()
     for file in sorted(f for folder in KERNEL_FOLDERS for f in (ROOT / folder).rglob("*.[ch]*")):
         digest.update(file.relative_to(ROOT).as_posix().encode() + b"\0" + file.read_bytes())
-    return digest.hexdigest() + "\n"
+    return digest.hexdigest()
+
+
+def read_records(files: Iterable[Path]) -> dict[str, Json]:
+    return {file.name: json.loads(file.read_text()) for file in sorted(files)}
+
+
+def read_digests() -> dict[str, str]:
+    lines = (line.split(maxsplit=1) for line in DIGESTS.read_text().splitlines())
+    return {name: digest for digest, name in lines}
 
 
 def publish(files: list[Path]) -> None:
-    """Replaces all the records, so that one digest holds for them."""
-    records = {file.name: json.loads(file.read_text()) for file in files}
-    if len(records) < len(files):
+    """Each replaces the record of its name."""
+    fresh = read_records(files)
+    if len(fresh) < len(files):
         sys.exit("expected records of different names")
+    records = read_records(FOLDER.glob("*.json")) | fresh
     results = Results(list(records.values()))
     for make in TABLES.values():
         make(results)  # so that records which lack a row cost nothing
-    FOLDER.mkdir(exist_ok=True)
-    for old in FOLDER.glob("*.json"):
-        old.unlink()
-    for name, record in records.items():
+    digests = read_digests() | dict.fromkeys(fresh, digest_of_kernels())
+    lines = [f"{digests[name]}  {name}\n" for name in sorted(records)]
+    for name, record in fresh.items():
         (FOLDER / name).write_text(json.dumps(record, separators=(",", ":")) + "\n")
-    DIGEST.write_text(digest_of_kernels())
+    DIGESTS.write_text("".join(lines))
 
 
 def generated_files() -> dict[Path, str]:
-    results = Results([json.loads(file.read_text()) for file in sorted(FOLDER.glob("*.json"))])
-    is_current = DIGEST.read_text() == digest_of_kernels()
-    caveat = "" if is_current else "\n**The kernels have changed since these were measured.**\n"
+    records = read_records(FOLDER.glob("*.json"))
+    results = Results(list(records.values()))
+    digests, current = read_digests(), digest_of_kernels()
+    stale = ", ".join(f"`{name}`" for name in records if digests.get(name) != current)
+    caveat = stale and f"\n**The kernels have changed since these were measured:** {stale}.\n"
 
     def fill(marked: re.Match[str]) -> str:
         text = TABLES[marked[2]](results) + (caveat if marked[2] == "machine" else "")
