@@ -120,6 +120,13 @@ TEST(AddmmDispatch, OnlyALongBiasGradientGetsAStreamOfItsOwn) {
   EXPECT_FALSE(hides_bias_grad(backward(bfloat16, {16384, 768}, {768, 0}, {0})));
 }
 
+TEST(AddmmDispatch, ACallThatTheHostBoundsStaysOnOneStream) {
+  EXPECT_FALSE(hides_bias_grad(backward(float16, {16538, 1024}, {1024, 128}, {128})));
+  EXPECT_FALSE(hides_bias_grad(backward(float32, {9226, 128}, {128, 256}, {256})));
+  EXPECT_FALSE(hides_bias_grad(backward(float16, {16796, 100}, {100, 1024}, {1024})));
+  EXPECT_TRUE(hides_bias_grad(backward(float32, {16796, 100}, {100, 1024}, {1024})));
+}
+
 TEST(AddmmDispatch, AColumnOfTheRowsLengthIsNoBias) {
   EXPECT_TRUE(is_bias(backward(float32, {8, 8}, {8, 8}, {1, 8}).product));
   EXPECT_FALSE(is_bias(backward(float32, {8, 8}, {8, 8}, {8, 1}).product));

@@ -61,21 +61,34 @@ __global__ void __launch_bounds__(kColumns, 4)
   if (column < width) partials[std::int64_t{blockIdx.y} * width + column] = sum;
 }
 
-}  // namespace
-
-bool hides_bias_grad(const AddmmGradArgs& args) {
+bool has_long_bias_grad(const AddmmGradArgs& args) {
   const AffineProduct& p = args.product;
   const std::int64_t elements = args.out_grad.shape.elements();
   return args.input_grad && (args.x_grad || args.y_grad) && p.alpha != 0 && p.beta != 0 &&
-         is_bias(p) && p.x.dtype != DType::float64 && elements >= tuning::kMinHiddenElements &&
-         elements / p.input.shape.elements() >= tuning::kMinHiddenRows;
+         is_bias(p) && p.x.dtype != DType::float64 && elements >= tuning::kLongSumElements &&
+         elements / p.input.shape.elements() >= tuning::kLongSumRows;
+}
+
+double product_seconds(const AddmmGradArgs& args) {
+  const AffineProduct& p = args.product;
+  const auto results = static_cast<double>(args.out_grad.shape.elements());
+  const auto operands = static_cast<double>(p.x.shape.elements() + p.y.shape.elements());
+  const double rate = size_of(p.x.dtype) == 2 ? tuning::kGemmRate : tuning::kFloat32GemmRate;
+  return 2 * results * static_cast<double>(size_from_end(p.x.shape, 0)) / rate +
+         (results + operands) * static_cast<double>(size_of(p.x.dtype)) / tuning::kMemoryRate;
+}
+
+}  // namespace
+
+bool hides_bias_grad(const AddmmGradArgs& args) {
+  return has_long_bias_grad(args) && product_seconds(args) >= tuning::kLeastHidingSeconds;
 }
 
 std::optional<ColumnSums> ColumnSums::plan(const AddmmGradArgs& args, Carver& memory) {
   const TensorView& g = args.out_grad;
   const std::int64_t width = size_from_end(g.shape, 0);
-  if (!hides_bias_grad(args) || size_of(g.dtype) != 2 || width % kPacket != 0 || width < kColumns ||
-      width > kMaxWidth) {
+  if (!has_long_bias_grad(args) || size_of(g.dtype) != 2 || width % kPacket != 0 ||
+      width < kColumns || width > kMaxWidth) {
     return {};
   }
   const std::int64_t rows = g.shape.elements() / width;

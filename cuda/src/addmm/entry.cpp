@@ -99,7 +99,9 @@ class Backward {
       steps_.y_grad.reset();
       steps_.input_grad.reset();
     } else if (column_sums_ && is_wide_aligned(args_.out_grad.data)) {
-      return run_beside_products(*column_sums_, steps_, blas, context);
+      if (hides_bias_grad(args_)) return run_beside_products(*column_sums_, steps_, blas, context);
+      column_sums_->run(stream);
+      steps_.input_grad.reset();
     } else if (steps_.input_grad && hides_bias_grad(args_)) {
       return run_beside_products(*steps_.input_grad, steps_, blas, context);
     }

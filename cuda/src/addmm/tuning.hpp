@@ -7,9 +7,12 @@
 
 namespace backcheck::gpu::affine::tuning {
 
-/// From this much of out_grad on, its column sums run beside the products.
-inline constexpr std::int64_t kMinHiddenElements = 1 << 18;
-inline constexpr std::int64_t kMinHiddenRows = 512;
+/// From this much of out_grad on, its column sums count as long.
+inline constexpr std::int64_t kLongSumElements = 1 << 18;
+inline constexpr std::int64_t kLongSumRows = 512;
+/// Long sums run beside products that take this long each. A shorter call is bound by the host, and
+/// a side stream costs that four more calls of the driver.
+inline constexpr double kLeastHidingSeconds = 40e-6;
 /// The rows that a block of those sums takes, unless that would give more than so many chunks.
 inline constexpr std::int64_t kChunkRows = 128;
 inline constexpr std::int64_t kMaxChunks = 512;
@@ -37,6 +40,8 @@ inline constexpr double kOddGemmRate = 120e12;
 inline constexpr double kMemoryRate = 2.6e12;
 inline constexpr double kUnalignedMemoryRate = 1.3e12;
 inline constexpr double kCopySeconds = 6e-6;
+/// The same card's operations a second without tensor cores.
+inline constexpr double kFloat32GemmRate = 50e12;
 
 /// A slab of the tall pass has K and N up to this.
 inline constexpr int kMaxTallWidth = 128;

@@ -59,10 +59,11 @@ std::vector<Case> for_tuned_kernels(Pass pass, DType dtype) {
   }
   add(12'808, 128, 128, {"y_grad"});
   add(12'808, 47, 40, {"input_grad", "x_grad"});
-  // The bias's gradient beside the products, and within one.
+  // The bias's gradient before the products, beside them, and within one.
   for (const Names& outputs : {all, Names{"input_grad", "x_grad"}, Names{"input_grad"}}) {
     add(4096, 256, 512, outputs);
   }
+  for (const Names& outputs : {all, Names{"input_grad", "x_grad"}}) add(65'536, 256, 512, outputs);
   add(268'240, 384, 96, all);
   // Slabs, narrow and wide, across K, N and both.
   for (const Names& outputs : {all, Names{"input_grad", "y_grad"}}) {
