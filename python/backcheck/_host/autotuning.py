@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
-from unittest.mock import patch
 
 from backcheck._errors import Unsupported
 
@@ -55,6 +54,8 @@ class Autotuners:
         if not is_in_use():
             yield
             return
+        from unittest.mock import patch  # a sixth of the package's import
+
         from triton.compiler.errors import CompileTimeAssertionFailure
         from triton.runtime.autotuner import Autotuner
         from triton.runtime.errors import OutOfResources
