@@ -131,6 +131,8 @@ void bind_hosts(nb::module_& module) {
                                    : std::nullopt;
                    })
       .def("drop_aliases", [](Message& m) { m.c.conduct.aliases.clear(); })
+      .def("drop_layout",
+           [](Message& m, const std::string& name) { m.c.conduct.layouts.erase(name); })
       .def("layout_of",
            [](const Message& m, const std::string& name) { return layout_of(m.c, name); })
       .def("describe", [](const Message& m, const Signature& s) { return s.describe(m.c); })

@@ -206,6 +206,42 @@ def test_an_input_may_be_overwritten_if_autograd_is_told_or_it_is_declared():
     assert check(doubling(False), *arguments, overwrites="x").passed
 
 
+@pytest.mark.parametrize(
+    ("kernel", "overwrites"),
+    [(lambda x, w: x.mul_(2) + w, ()), (lambda x, w: x + w.mul_(1), "w")],
+)
+def test_what_is_written_to_is_not_broadcast(kernel, overwrites):
+    def reference(x, w):
+        return kernel(x.clone(), w.clone())
+
+    signature, keywords = "x: [4, 5], w: nograd [4, 5]", {"dtypes": "float32", "cases": 150}
+    result = check(kernel, reference, signature, overwrites=overwrites, **keywords)
+    assert result.passed, result
+
+
+def polar_factor(a):
+    u, _, v = torch.linalg.svd(a)
+    return u @ v
+
+
+@pytest.mark.parametrize(
+    ("function", "signature"),
+    [(polar_factor, "a: [3, 3, 3]"), (lambda a: torch.linalg.qr(a).Q, "a: [32, 33]")],
+)
+def test_the_factors_of_a_singular_matrix_are_not_judged(function, signature):
+    result = check(function, function, signature, dtypes="float32", cases=120)
+    assert result.passed, result
+    for wrong in (lambda g: 1.1 * g, lambda g: g * torch.nan):
+        result = check(
+            lambda a, wrong=wrong: function(with_gradient(wrong)(a)),
+            function,
+            signature,
+            dtypes="float32",
+            cases=3,
+        )
+        assert result.verdict == "failed"
+
+
 def test_values_are_judged_beside_an_overwritten_cotangent():
     def kernel(factor):
         return function_of(lambda _, x: 2 * x, lambda _, g: g.contiguous().mul_(factor))

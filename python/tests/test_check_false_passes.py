@@ -228,6 +228,42 @@ def test_one_tensor_as_two_arguments():
     assert "b: the same tensor as a" in str(result)
 
 
+@pytest.mark.parametrize("axis", range(4))
+def test_an_input_that_is_broadcast_along_one_axis(axis):
+    def kernel(x, y):
+        is_misread = y.stride(axis) == 0 and y.shape[axis] > 1
+        return x - y if is_misread else x + y
+
+    signature = "x: [B, H, N, D], y: nograd [B, H, N, D], 1 <= B * H * N * D <= 4000"
+    result = check(kernel, torch.add, signature, dtypes="float32", cases=300)
+    assert ", broadcast = " in str(result)
+    replayed = check(kernel, torch.add, signature, replay=result.failure["case_file"])
+    assert replayed.verdict == "failed"
+
+
+def test_a_pooled_cotangent_that_is_taken_for_a_sums():
+    kernel = with_gradient(lambda g: g.flatten()[:1].expand(g.shape) if 0 in g.stride() else g)
+    result = check(kernel, torch.clone, "x: [N, D], N >= 1", dtypes="float32", cases=300)
+    assert ", broadcast = " in str(result)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        F.leaky_relu,
+        lambda x: F.prelu(x, x.new_ones(1)),
+        lambda x: torch.linalg.cross(x, x.new_ones(1, 3).triu(2)),
+    ],
+)
+def test_only_an_fft_or_a_factoring_gets_errors_that_follow_its_largest_element(function):
+    def kernel(x):
+        return function(with_gradient(lambda g: g + 1e-7 * g.abs().max() * (g != 0))(x))
+
+    signature = "x: [200, 3] in [1, 2]"
+    assert check(kernel, function, signature, dtypes="float32").verdict == "failed"
+    assert check(function, function, signature, dtypes="float32").passed
+
+
 def test_a_second_backward_through_one_graph():
     def forward(ctx, x):
         ctx.slope = x.cos()

@@ -54,6 +54,11 @@ def test_torch_sums_the_gradient_of_attention_s_values_in_bfloat16(torch):
     assert v.grad[0, 0, 0, 0] > 1.1 * 49152
 
 
+def test_torch_reads_past_a_broadcast_row_for_its_median(torch):
+    column = torch.tensor([1.0, 2, 2, 2, 2])[:1]
+    assert column.expand(1, 5).median(1).values == 2
+
+
 def test_torch_reads_the_factors_of_a_16_bit_addmm_whose_alpha_is_0(torch):
     one = torch.ones(1, 1)
     assert torch.addmm(one, one * nan, one, alpha=0) == 1

@@ -74,6 +74,7 @@ void add_alias(const Signature& signature, Draw& draw, Case& c) {
 void add_conduct(const Generator& generator, Draw& draw, Case& c) {
   const Signature& signature = generator.signature;
   std::vector<std::string> layouts = generator.layouts;
+  std::erase(layouts, kBroadcastLayout);
   if (!layouts.empty() && draw.chance(0.3)) {
     if (draw.chance(0.6)) c.conduct.layouts[kCotangents] = draw.pick(layouts);
     std::erase(layouts, kExpandedLayout);
@@ -89,6 +90,21 @@ void add_conduct(const Generator& generator, Draw& draw, Case& c) {
     for (auto dropped = 1 + draw.below(std::ssize(c.outputs) - 1); dropped > 0; --dropped) {
       c.outputs.erase(c.outputs.begin() + draw.below(std::ssize(c.outputs)));
     }
+  }
+}
+
+/// As `expand` gives masks, positions and shared heads, and as pooling gives a cotangent.
+void add_broadcasts(const Generator& generator, Case& c) {
+  Draw draw(c.check_seed, kBroadcastLayout);
+  if (std::ranges::count(generator.layouts, kBroadcastLayout) == 0 || !c.conduct.layouts.empty() ||
+      !draw.chance(0.2))
+    return;
+  if (draw.chance(0.5)) c.conduct.layouts[kCotangents] = kBroadcastLayout;
+  for (const Operand& input : generator.signature.inputs) {
+    const bool may_repeat = !input.initial && !input.is("unique") && !input.is("offsets");
+    if (!may_repeat || !c.inputs.contains(input.name) || draw.chance(0.4)) continue;
+    c.conduct.layouts[input.name] = kBroadcastLayout;
+    c.inputs.at(input.name) = broadcast(c.input(input.name), draw);
   }
 }
 
@@ -179,6 +195,8 @@ Case Generator::make_case(std::int64_t number, const Block& block) const {
   if (!block.probe.empty()) {
     c.conduct.probe = block.probe;
     c.conduct.aliases.clear();
+  } else if (number > kCasesInABlock && number % kCasesInABlock != 0 && block.style.empty()) {
+    add_broadcasts(*this, c);  // a block's first case is to have no ties
   }
   return c;
 }

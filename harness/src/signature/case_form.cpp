@@ -95,7 +95,10 @@ Tensor draw_cotangent(const Case& c, const std::string& name, const Shape& shape
   if (style == "tiny norms" && c.dtype != DType::float16) {
     for (double& value : values) value *= 0x1p-24;
   }
-  return admitted({name}, shape, std::move(values), {}, c.dtype);
+  Tensor cotangent = admitted({name}, shape, std::move(values), {}, c.dtype);
+  const auto layout = c.conduct.layouts.find(kCotangents);
+  if (layout == c.conduct.layouts.end() || layout->second != kBroadcastLayout) return cotangent;
+  return broadcast(std::move(cotangent), draw);
 }
 
 }  // namespace
@@ -244,6 +247,20 @@ Tensor cropped(const Tensor& tensor, const Shape& shape, bool keeps_end) {
     result = result.take(axis, kept);
   }
   return result;
+}
+
+Tensor broadcast(Tensor tensor, Draw& draw) {
+  const Shape shape = tensor.shape();
+  if (tensor.size() <= 1) return tensor;
+  std::vector<int> axes;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] > 1) axes.push_back(axis);
+  }
+  for (const int sure = draw.pick(axes); const int axis : axes) {
+    if (axis == sure || draw.chance(0.25))
+      tensor = tensor.take(axis, std::vector<std::int64_t>(shape[axis]));
+  }
+  return tensor;
 }
 
 void settle_cotangents(const Signature& signature, std::vector<OutputForm> outputs, Case& c) {

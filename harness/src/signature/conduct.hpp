@@ -5,8 +5,10 @@
 
 namespace backcheck::harness {
 
-inline constexpr std::array<std::string_view, 5> kStridedLayouts{"transposed", "permuted", "padded",
-                                                                 "stepped", "channels last"};
+/// A stride of 0 along each axis on which the values do not change, so any edit of them is valid.
+inline constexpr const char* kBroadcastLayout = "broadcast";
+inline constexpr std::array<std::string_view, 6> kStridedLayouts{
+    "transposed", "permuted", "padded", "stepped", "channels last", kBroadcastLayout};
 inline constexpr const char* kMisalignedLayout = "misaligned";
 /// One value with strides of 0, which is the cotangent that a sum gives.
 inline constexpr const char* kExpandedLayout = "expanded";
@@ -33,6 +35,9 @@ inline constexpr const char* kCopiedRows = "copied rows";
 
 /// Whether copies of a case along this size fit the signature, its constraints apart.
 bool can_be_copied(const Signature& signature, const std::string& size);
+
+/// Repeats its first slice along one axis or more.
+Tensor broadcast(Tensor tensor, Draw& draw);
 
 /// The probe without its particulars.
 inline std::string kind_of_probe(const Case& c) {

@@ -7,7 +7,7 @@ import numpy as np
 
 from backcheck._calls.case import SECOND_ORDER, Case, number
 from backcheck._calls.finding import Finding
-from backcheck._calls.formats import FORMATS, Answer, Values, largest_finite, typical
+from backcheck._calls.formats import FORMATS, Answer, Values, typical
 from backcheck._check.bias import Share, check_bias, share_of
 from backcheck._check.expectation import Expectation
 from backcheck._check.ties import Ties
@@ -55,10 +55,15 @@ def _outside(answer: Answer, expected: Values, allowance: Values, among: Values)
 
 def _are_lost(name: str, answer: Answer, expectation: Expectation, among: Values) -> Values:
     """The factors of a singular matrix are arbitrary, and its inverse has no bound."""
-    largest = largest_finite(expectation.values[name]) if expectation.is_normwise else 0
-    is_finite = np.isfinite(answer.values.reshape(-1)[among])
-    is_wide = expectation.allowance(name).reshape(-1)[among] > (largest or np.inf) / 2
-    return np.asarray(is_finite & is_wide)
+    values = expectation.values[name]
+    if not expectation.factors_a_matrix:
+        return np.zeros(among.shape, bool)
+    got, expected, allowance = (
+        a.reshape(-1)[among] for a in (answer.values, values, expectation.allowance(name))
+    )
+    # NaN and infinity are then for `_check_finite` to judge.
+    usual = np.where(np.isfinite(got), typical(values) or np.inf, 0)
+    return np.asarray(allowance > np.maximum(np.abs(expected), usual))
 
 
 def _are_unseen_jumps(name: str, answer: Answer, expectation: Expectation, among: Values) -> bool:

@@ -232,7 +232,7 @@ class Oracle:
         expectation = Expectation(self, results, simulate, case.seed)
         expectation.branching = branching if tape.branches else None
         expectation.cost, expectation.may_overflow = tape.cost, tape.may_overflow
-        expectation.is_normwise = tape.is_normwise
+        expectation.factors_a_matrix = tape.factors_a_matrix
         expectation.draws = draws if any(draw.values.size for draw in draws) else []
         return expectation
 

@@ -131,7 +131,7 @@ class Tape:
         self._costs, self._room = costs, room
         self.cost = 0.0  # from its operations and their elements, so the same on any machine
         self.may_overflow = False  # in a 16-bit operand of a product
-        self.is_normwise = False
+        self.factors_a_matrix = False
         self.branches = False  # floats decide a size or a branch, which a replay cannot follow
         self.is_recurrence = False  # to be set before anything is added
         self._steps: list[_Step] = []
@@ -158,7 +158,7 @@ class Tape:
         `run` does it again into the same outputs, with the operands given, or else the same ones.
         """
         self._spend_on((*operands, *outputs))
-        self.is_normwise |= kind is Kind.NORMWISE
+        self.factors_a_matrix |= kind is Kind.NORMWISE and "fft" not in name
         is_narrow = any(cell.home in self._narrow for cell in (*operands, *outputs))
         is_inexact = any(cell.home in self._inexact for cell in operands)
         if kind is Kind.EXACT or not outputs:

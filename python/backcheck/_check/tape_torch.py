@@ -39,7 +39,7 @@ _KINDS = {
     # Their steps move with the rounding of a quotient.
     Kind.SUM: "floor_divide fmod remainder",
 }
-_NORMWISE = re.compile("linalg|fft|cholesky|lu_|solve|svd")
+_NORMWISE = re.compile("linalg_(?!.*(norm|cross|powsum))|_fft_|cholesky|^lu_|solve")
 _INTERPOLATED = re.compile("upsample_(?!nearest)|grid_sampler")
 _TYPE_DEPENDENT = {"nextafter": "nextafter", "linalg_eig": "the order of eigenvalues"}
 # Taken apart, since they cancel inside.
@@ -74,7 +74,7 @@ def _kind_of(operation: Any) -> Kind | None:
         raise DependsOnType(f"{what} depends on the type, so float64 is no reference")
     if _INTERPOLATED.search(name):
         return Kind.INTERPOLATED
-    if _NORMWISE.search(name) and "norm" not in name:
+    if _NORMWISE.search(name):
         return Kind.NORMWISE
     listed = (kind for kind, names in _KINDS.items() if name in names.split())
     is_primitive = operation.namespace == "prims" and name not in ("sum", "prod", "var")

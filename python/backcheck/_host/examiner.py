@@ -32,6 +32,7 @@ from backcheck._check.randomness import Dropout, UnknownDraws
 from backcheck._check.simulation import OutOfMemoryError, TooLarge
 from backcheck._errors import Unsupported
 from backcheck._host.kernel import OUT_OF_MEMORY, Outcome, Run, is_out_of_memory, run_kernel
+from backcheck._host.layouts import BROADCAST
 
 UNCHANGED = "unchanged inputs"
 NO_LIMIT = 1e300  # JSON has no infinity
@@ -129,6 +130,7 @@ class Examiner:
         probe = case.probe
         runs_again = probe in (SECOND_BACKWARD, INFERENCE, GUARDED, BUSY_STREAM, CAPTURE)
         once = replace(case, probe=None) if runs_again else case
+        self._spare_written_inputs(case, expectation)
         first = self.run(once, expectation)
         if not first.outcome.changed.isdisjoint(case.aliases.values()):
             case.aliases = once.aliases = {}  # no caller passes twice what is written to
@@ -150,6 +152,13 @@ class Examiner:
         elif runs_again and again and probe != GUARDED:
             judged(again)
         return Held(first.outcome.answers, first.expectation, first.seconds, probe)
+
+    def _spare_written_inputs(self, case: Case, expectation: Expectation) -> None:
+        """No caller broadcasts what is written to. A call with no views shows which those are."""
+        if broadcast := {key for key in case.arrays if case.layout_of(key) == BROADCAST}:
+            plain = self.run(replace(case, probe=None, is_variation=True), expectation).outcome
+            for key in broadcast & {*plain.changed, *plain.dirty, *self.overwrites}:
+                case.source.drop_layout(key)
 
     def _pool_with_variations(self, first: bias.Share) -> None:
         shares, name = [first], first.name

@@ -1,7 +1,7 @@
 """Runs the function under test on a case, and watches its conduct."""
 
 import textwrap
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 
@@ -41,6 +41,7 @@ class Outcome:
     answers: dict[str, Answer]  # the outputs and gradients
     changed: set[str]  # inputs and cotangents
     overwritten: list[str]  # those of which autograd was not told
+    dirty: Set[str] = frozenset()  # inputs that it writes in place, even if no value changed
 
 
 def run_kernel(run: "Run", watching: AbstractContextManager[object]) -> Outcome:
@@ -115,7 +116,7 @@ class Run:
                 raise Finding("guard bands", f"it wrote between the elements of {name}", name)
             if not _same(stored, buffer.given):
                 changed.add(name)
-        return Outcome(answers, changed, sorted(changed - forward.dirty))
+        return Outcome(answers, changed, sorted(changed - forward.dirty), forward.dirty)
 
     @property
     def _has_memory(self) -> bool:
@@ -190,7 +191,7 @@ class Run:
     def values_of(self, name: str, array: Array) -> Values:
         return self.framework.to_numpy(array).astype(np.float64)
 
-    def _buffer(self, values: Values, dtype: str, layout: str | None) -> Buffer:
+    def _buffer(self, values: Values, dtype: str, layout: layouts.Layout) -> Buffer:
         given = layouts.storage_for(values, layout)
         storage = self.framework.from_numpy(given, dtype)
         gaps = np.isnan(layouts.storage_for(np.zeros(values.shape, np.float16), layout))
@@ -199,7 +200,11 @@ class Run:
     def _inputs(self, arrays: Arrays) -> dict[str, Buffer]:
         case = self.case
         return {
-            key: self._buffer(values, case.dtype_of(key), case.layout_of(key))
+            key: self._buffer(
+                values,
+                case.dtype_of(key),
+                layouts.layout_for(case.arrays[key], case.layout_of(key)),
+            )
             for key, values in arrays.items()
         }
 
@@ -222,7 +227,7 @@ class Run:
             name: self._buffer(
                 self.in_type_of(outputs[name], values),
                 outputs[name].dtype,
-                self.case.layout_of(COTANGENT + name),
+                layouts.layout_for(values, self.case.layout_of(COTANGENT + name)),
             )
             for name, values in self.case.cotangents.items()
         }
