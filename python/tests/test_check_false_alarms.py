@@ -219,6 +219,12 @@ def test_what_is_written_to_is_not_broadcast(kernel, overwrites):
     assert result.passed, result
 
 
+def test_distances_by_a_matrix_product_cancel():
+    signature = "x: [30, 1], y: [40, 1]"
+    result = check(torch.cdist, torch.cdist, signature, dtypes="float32")
+    assert result.passed, result
+
+
 def polar_factor(a):
     u, _, v = torch.linalg.svd(a)
     return u @ v

@@ -44,7 +44,7 @@ _INTERPOLATED = re.compile("upsample_(?!nearest)|grid_sampler")
 _TYPE_DEPENDENT = {"nextafter": "nextafter", "linalg_eig": "the order of eigenvalues"}
 # Taken apart, since they cancel inside.
 _FUSED = """
-    _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
+    _euclidean_dist _fused_rms_norm _fused_rms_norm_backward _log_softmax _log_softmax_backward_data
     _native_batch_norm_legit _safe_softmax _softmax _softmax_backward_data addcdiv addcmul
     binary_cross_entropy_with_logits elu_backward gelu gelu_backward glu_backward hardswish
     hardswish_backward lerp log_sigmoid_backward log_sigmoid_forward logit logsumexp mish
