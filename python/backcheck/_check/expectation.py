@@ -53,7 +53,7 @@ class Expectation:
         self.underflow = 0.0  # the least allowance of an element that is not exact
         self.cost = 0.0  # of the reference, as a tape counts it
         self.may_overflow = False  # in 16 bits, where a kernel is excused for that
-        self.factors_a_matrix = False  # the reference does
+        self.factors_a_matrix = False  # in the reference, so a singular one excuses elements
         self.draws: list[Draw] = []
 
     def allowance(self, name: str) -> Values:

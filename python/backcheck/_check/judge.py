@@ -55,9 +55,9 @@ def _outside(answer: Answer, expected: Values, allowance: Values, among: Values)
 
 def _are_lost(name: str, answer: Answer, expectation: Expectation, among: Values) -> Values:
     """The factors of a singular matrix are arbitrary, and its inverse has no bound."""
-    values = expectation.values[name]
     if not expectation.factors_a_matrix:
         return np.zeros(among.shape, bool)
+    values = expectation.values[name]
     got, expected, allowance = (
         a.reshape(-1)[among] for a in (answer.values, values, expectation.allowance(name))
     )

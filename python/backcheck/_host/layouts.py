@@ -35,9 +35,11 @@ def views_for(framework: str, habits: Habits, rank: int) -> tuple[list[str], lis
 def layout_for(values: Values, name: str | None) -> Layout:
     def is_constant(axis: int) -> bool:
         first = np.broadcast_to(values.take([0], axis), values.shape)
-        return name == EXPANDED or first.tobytes() == values.tobytes()
+        return first.tobytes() == values.tobytes()
 
-    if name not in (EXPANDED, BROADCAST):
+    if name == EXPANDED:
+        return (1,) * values.ndim
+    if name != BROADCAST:
         return name
     return tuple(1 if is_constant(axis) else size for axis, size in enumerate(values.shape))
 
@@ -64,7 +66,7 @@ def storage_for(values: Values, layout: Layout) -> Values:
     """The contiguous array of which `view_of` shows these values."""
     if layout is None:
         return values
-    if isinstance(layout, str) and layout in _REORDERED:
+    if layout in _REORDERED:
         return np.asarray(_reordered(values, layout))
     shape = storage_shape(values.shape, layout)
     storage = np.full(shape, np.nan if values.dtype.kind == "f" else 0, values.dtype)
